@@ -22,9 +22,10 @@ _NAMES = {
         "title|input",
     ),
     "paraphrase": (
-        rf"((alt(ernat(e|ive))?|similar|other|extra|sample|example)({_QUESTION}|phrasing)"
+        rf"((alt(ernat(e|ive))?|similar|other|extra|more|additional|sample|example|training|trigger)"
+        rf"({_QUESTION}|phras(e|ing)|wording|formulation|utterance)"
         rf"|({_QUESTION})(variant|variation|alternative)|variation|paraphrase|(re)?phrasing|rephr"
-        r"|utterance|pattern|trainingphrase)s?\d*",
+        r"|utterance|pattern|alsoasked(as)?|otherwaystoask)s?\d*",
     ),
     "candidate": ("candidate(answer|text)?|options|choices",),
     "correct": ("(correct|right|gold)answer",),
@@ -43,6 +44,7 @@ _NAMES = {
         "target|gold|y",
     ),
     "teacher": ("teacherscore",),
+    "filter": ("loggedwhere",),
     "id": ("id", "(faq|entry|answer|qna|q|question|doc|article)id|uu?id|key|nr|no|pos|tag|intent"),
 }
 _LABEL_LIKE = re.compile(

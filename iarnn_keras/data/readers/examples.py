@@ -1,6 +1,7 @@
 """Reads users' files as examples."""
 
 import itertools
+import json
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +12,7 @@ from iarnn_keras.data.readers.headers import create_missing_header_error, infer_
 from iarnn_keras.data.readers.labels import parse_label
 from iarnn_keras.data.readers.options import ReadOptions
 from iarnn_keras.data.readers.rows import Candidate, parse_rows
-from iarnn_keras.data.readers.table import get_cell
+from iarnn_keras.data.readers.table import get_cell, to_text
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import Example, count_pairs
 from iarnn_keras.io.files import PathLike
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 class _Question(NamedTuple):
     text: str
     is_paraphrase: bool
+    where: str  # a logged filter, as JSON
 
 
 def read_examples(
@@ -104,8 +106,17 @@ def _build_example(path: Path, question: _Question, candidates: list[Candidate])
     if 0 < scores.count(None) < len(scores):
         raise InputError(f"{path}: only some candidates of {question.text!r} have a teacher score")
     teacher_scores = None if None in scores else scores
+    try:
+        where = json.loads(question.where or "null")
+    except ValueError as error:
+        raise InputError(f"{path}: the `where` of {question.text!r} isn't valid JSON") from error
     return Example(
-        question.text, texts, labels, teacher_scores, is_paraphrase=question.is_paraphrase
+        question.text,
+        texts,
+        labels,
+        teacher_scores,
+        is_paraphrase=question.is_paraphrase,
+        where=where,
     )
 
 
@@ -119,5 +130,9 @@ def _read_pairs(path: Path, options: ReadOptions) -> Iterator[tuple[_Question, C
         columns = [i for i in unused if schema.header[i] == "is_paraphrase"]
         for row in parse_rows(schema, options):
             is_paraphrase = any(parse_label(get_cell(row.cells, i)) for i in columns)
-            questions = (_Question(text, is_paraphrase) for text in row.questions)
+            cell = (
+                get_cell(row.cells, schema.roles["filter"][0]) if "filter" in schema.roles else None
+            )
+            where = json.dumps(cell) if isinstance(cell, dict) else to_text(cell)
+            questions = (_Question(text, is_paraphrase, where) for text in row.questions)
             yield from itertools.product(questions, row.candidates)

@@ -1,5 +1,6 @@
 """Reads a file as tables, in the format that its suffix names. Add a new format here."""
 
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,12 @@ from iarnn_keras.data.readers.options import ReadOptions
 from iarnn_keras.data.readers.prefixed_lines import find_prefix_pattern, read_prefixed_lines
 from iarnn_keras.data.readers.table import MAX_HEADER_OFFSET, Table, to_text
 from iarnn_keras.errors import InputError
+
+# `## Title`, `**Title**`, or a title that is underlined. One with a `Q:` prefix doesn't count.
+_HEADING = re.compile(
+    r"(?im)^(?![#* ]*+(?:q|question) ?\d*[:.)])"
+    r"(?:#{1,6}\s(.+)|\*\*(.+)\*\*\r?$|(.+)\n[-=]{3,}\r?$)"
+)
 
 
 def read_tables(path: Path, options: ReadOptions, roles: Collection[str] = ()) -> list[Table]:
@@ -35,19 +42,21 @@ def _read_format(path: Path, options: ReadOptions, roles: Collection[str]) -> li
 
     # The readers that are slow to import are imported on demand.
     match suffix := get_format_suffix(path):
-        case ".csv" | ".tsv" | ".tab" | ".txt" | "":
+        case ".csv" | ".tsv" | ".tab" | "":
+            return [read_delimited(path, read_text(path, options.encoding), is_header)]
+        case ".txt" | ".md" | ".markdown":
             text = read_text(path, options.encoding)
-            if suffix == ".txt" and (pattern := find_prefix_pattern(text)):
+            has_headings = _has_question_headings(text)
+            if not has_headings and (pattern := find_prefix_pattern(text)):
                 return [read_prefixed_lines(path, text, pattern)]
-            if suffix == ".txt" and roles and (table := _read_plain_lines(path, text, options)):
-                return [table]
-            return [read_delimited(path, text, is_header)]
+            if has_headings or suffix != ".txt":
+                from iarnn_keras.data.readers.markdown import read_markdown
+
+                return [read_markdown(path, text)]
+            table = _read_plain_lines(path, text, options) if roles else None
+            return [table or read_delimited(path, text, is_header)]
         case ".json" | ".jsonl" | ".ndjson" | ".jsonld":
             return [read_json(path, read_text(path, options.encoding), options, is_header)]
-        case ".md" | ".markdown":
-            from iarnn_keras.data.readers.markdown import read_markdown
-
-            return [read_markdown(path, read_text(path, options.encoding))]
         case ".xlsx" | ".xlsm" | ".xls":
             from iarnn_keras.data.readers.workbooks import read_workbook
 
@@ -60,6 +69,12 @@ def _read_format(path: Path, options: ReadOptions, roles: Collection[str]) -> li
         f"{path}: expected .csv, .tsv, .txt, .json, .jsonl, .jsonld or .md, each optionally "
         "gzipped, or .xlsx or .parquet"
     )
+
+
+def _has_question_headings(text: str) -> bool:
+    """Whether the first lines have several questions as Markdown headings, or as bold lines."""
+    titles = ("".join(groups).strip() for groups in _HEADING.findall(text[:200_000]))
+    return sum(map(columns.is_question_text, titles)) > 1
 
 
 def _read_plain_lines(path: Path, text: str, options: ReadOptions) -> Table | None:

@@ -1,17 +1,21 @@
 """Reads JSON and JSON Lines files, and finds their records at any depth."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from iarnn_keras.data.readers.columns import find_roles, is_question_text, is_specific_name
+from iarnn_keras.data.readers.confirmation import is_incomplete_record
 from iarnn_keras.data.readers.options import ReadOptions
 from iarnn_keras.data.readers.records import has_nested_format, records_to_table, transpose_columns
 from iarnn_keras.data.readers.table import HeaderTest, Table, check_rows
 
-_NON_SPACE = re.compile(r"\S")
+_NON_SPACE, _LINE = re.compile(r"\S"), re.compile(r".+")
+
+logger = logging.getLogger(__name__)
 
 
 def read_json(path: Path, text: str, options: ReadOptions, is_header: HeaderTest) -> Table:
@@ -29,6 +33,11 @@ def read_json(path: Path, text: str, options: ReadOptions, is_header: HeaderTest
             document_records = list(finder.find_records(document, not is_only_document))
             document_records = document_records or _guess_records(document)
         except json.JSONDecodeError as error:
+            line = _LINE.match(text, match.start())
+            if line and is_incomplete_record(line[0]):
+                logger.warning("%s, line %d: skipped an incomplete record", path, line_number)
+                end = line.end()
+                continue
             raise table.create_error(error.lineno, f"not valid JSON: {error.msg}") from error
         except RecursionError as error:
             raise table.create_error(line_number, "JSON nested too deeply") from error

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import markdown_it
 
 from iarnn_keras.data.readers.columns import is_question_text
+from iarnn_keras.data.readers.separators import strip_trailing_separators
 from iarnn_keras.data.readers.table import Row, Table, to_text
 from iarnn_keras.errors import InputError
 
@@ -48,6 +49,7 @@ def read_markdown(path: Path, text: str) -> Table:
     section, end_marker = "", _Heading(0, len(lines), len(lines), "")
     for heading, following in itertools.pairwise([*headings, end_marker]):
         answer = to_text("\n".join(lines[heading.end : following.start]))
+        answer = strip_trailing_separators(answer)
         is_question = heading.title.endswith("?") or (
             heading.level > 1 and is_question_text(heading.title)
         )

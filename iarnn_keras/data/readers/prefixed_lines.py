@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from iarnn_keras.data.readers.separators import strip_trailing_separators
 from iarnn_keras.data.readers.table import MAX_HEADER_OFFSET, Row, Table, to_text
 
-_START = r"(?i)\s*(?:\d+[.)] *)?"
-_QUESTION_PREFIX = re.compile(rf"{_START}(?:q|question)( ?\d+)?(:|[.)] )")
-_FINAL_HEADING = re.compile(r"\n\n(?:.+\n[-=]{3,}|#+ .+)\Z")
+# A prefix may be numbered, and in Markdown it may be a heading, a list item, a quote or bold.
+_START = r"(?i)\s*(?:#{1,6} |[->*] )?(?:\d+[.)] *)?(?P<bold>\*\*|__)?"
+_QUESTION_PREFIX = re.compile(
+    rf"{_START}(?:q|question)(?P<number> ?\d+)?\**(?P<mark>:|[.)](?=[ *]))"
+)
 
 
 def find_prefix_pattern(text: str) -> re.Pattern[str] | None:
@@ -21,10 +24,12 @@ def find_prefix_pattern(text: str) -> re.Pattern[str] | None:
     lines = itertools.islice(filter(str.strip, text[:200_000].splitlines()), MAX_HEADER_OFFSET)
     if not (first := next(filter(None, map(_QUESTION_PREFIX.match, lines)), None)):
         return None
-    mark = re.escape(first[2])
-    has_numbers = first[1] or re.search(rf"(?im)^ *(?:a|answer) ?\d+{mark}", text)
+    mark = ":" if first["mark"] == ":" else rf"\{first['mark']}(?=[ *])"
+    has_numbers = first["number"] or re.search(rf"(?im)^ *(?:a|answer) ?\d+{mark}", text)
     number = r"(?: ?\d+)?" if has_numbers else ""
-    pattern = re.compile(rf"{_START}(?:(?P<question>q|question)|a|answer){number}{mark}")
+    pattern = re.compile(
+        rf"{_START}(?:(?P<question>q|question)|a|answer){number}\**{mark}(?:\*\*|__)?"
+    )
     has_answer = any(match and not match["question"] for match in map(pattern.match, lines))
     return pattern if has_answer else None
 
@@ -58,4 +63,8 @@ def _split_at_prefixes(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[in
     matches = {i: match for i, line in enumerate(lines) if (match := pattern.match(line))}
     for start, end in itertools.pairwise([*matches, len(lines)]):
         content = "\n".join(lines[start:end])[matches[start].end() :]
-        yield start + 1, bool(matches[start]["question"]), _FINAL_HEADING.sub("", to_text(content))
+        content = strip_trailing_separators(to_text(content))
+        bold = matches[start]["bold"] or ""
+        if matches[start][0].count(bold) == 1:  # The emphasis closes after the text.
+            content = content.replace(bold, "", 1)
+        yield start + 1, bool(matches[start]["question"]), content

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import regex
+
 from iarnn_keras.data.readers.columns import find_roles, is_label_like_name, normalize_name
 from iarnn_keras.data.readers.labels import NO_LABELS_ADVICE, parse_number, read_label
 from iarnn_keras.data.readers.options import ReadOptions
@@ -14,7 +16,8 @@ from iarnn_keras.errors import InputError
 from iarnn_keras.text.normalization import normalize_key
 
 _OPTION_INDEX = re.compile(r"\d+|[a-z]")
-_PARAPHRASE_SEPARATOR = re.compile(r"\n|\s*\|\s*|(?<=\?)\s*[;,]\s*")
+# The semicolon of an HTML entity is no separator.
+_PARAPHRASE_SEPARATOR = regex.compile(r"[\n|]|(?<!&#?\w{2,8});|(?<=\?) *,")
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +48,7 @@ def parse_rows(
     list_columns = {i for i in question_columns if normalize_name(schema.header[i]).endswith("s")}
     if "label" in schema.roles:
         list_columns.discard(question_columns[0])
+    has_paragraphs = _has_single_answers(schema)
     for number, cells in schema.rows:
         try:
             questions = [
@@ -55,9 +59,10 @@ def parse_rows(
                 )
             ]
             is_usable = questions or not needs_question
-            candidates = (
-                list(_parse_candidates(schema.group_by_role(cells), options)) if is_usable else []
-            )
+            row = schema.group_by_role(cells)
+            if has_paragraphs and _is_text_list(row["answer"]):
+                row["answer"] = "\n\n".join(filter(None, map(to_text, row["answer"])))
+            candidates = list(_parse_candidates(row, options)) if is_usable else []
         except InputError as error:
             raise table.create_error(number, str(error)) from error
         non_empty = [candidate for candidate in candidates if candidate.text]
@@ -68,6 +73,18 @@ def parse_rows(
         numbers = ", ".join(map(str, dropped[:10])) + (", ..." if dropped[10:] else "")
         message = "%s: dropped %d with an empty question or answer (%s %s)"
         logger.warning(message, table.name, len(dropped), table.unit, numbers)
+
+
+def _has_single_answers(schema: Schema) -> bool:
+    """Whether a list in the answer column is one answer's paragraphs, and not several answers."""
+    if schema.roles.keys() & {"candidate", "negative", "label", "teacher"}:
+        return False
+    name = normalize_name(schema.header[schema.roles["answer"][0]])
+    return not name.endswith(("s", "antworten", "list")) and not name.startswith("pos")
+
+
+def _is_text_list(cell: Any) -> bool:
+    return isinstance(cell, list | tuple) and all(isinstance(item, str) for item in cell)
 
 
 def _parse_questions(cell: Any, may_split: bool) -> Iterator[str]:

@@ -78,11 +78,21 @@ class Schema(NamedTuple):
         number, cells = row
         if not (text := to_text(get_cell(cells, column))):
             return row
-        with contextlib.suppress(ValueError):
-            return number, [*cells[:column], json.loads(text), *cells[column + 1 :]]
-        with contextlib.suppress(ValueError, SyntaxError, RecursionError, MemoryError):
-            # NumPy prints no commas, and Python would concatenate such strings.
-            if repr(items := ast.literal_eval(text)) == text:
-                return number, [*cells[:column], items, *cells[column + 1 :]]
-        cause = f"can't read the list {text[:40]}. Save lists as JSON Lines or Parquet"
-        raise self.table.create_error(number, cause)
+        try:
+            return number, [*cells[:column], parse_serialized_list(text), *cells[column + 1 :]]
+        except ValueError as error:
+            cause = f"can't read the list {text[:40]}. Save lists as JSON Lines or Parquet"
+            raise self.table.create_error(number, cause) from error
+
+
+def parse_serialized_list(text: str) -> list[Any]:
+    """Parses a list's JSON or Python text, or raises `ValueError`."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(items := json.loads(text, parse_float=str), list):
+            return items
+    with contextlib.suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
+        items = ast.literal_eval(text)
+        # NumPy prints no commas, and Python would concatenate such strings.
+        if isinstance(items, list) and repr(items).replace(" ", "") == text.replace(" ", ""):
+            return items
+    raise ValueError(f"Expected a list. Received: {text[:40]!r}")

@@ -20,7 +20,7 @@ def is_loopback(host: str) -> bool:
 
 def check_api_key(headers: Headers, api_key: str) -> None:
     """Raises `HTTPException` unless the bearer token is `api_key`."""
-    token = headers.get("authorization", "").partition(" ")[2].encode("latin-1")
+    token = headers.get("authorization", "").partition(" ")[2].strip().encode("latin-1")
     if not hmac.compare_digest(token, api_key.encode()):
         raise HTTPException(401, "Send the API key as `Authorization: Bearer KEY`")
 

@@ -26,7 +26,7 @@ from iarnn_keras.server.query_log import QueryLog
 from iarnn_keras.server.reloading import FaqReloader
 from iarnn_keras.server.rerank import RerankHandler
 from iarnn_keras.server.scheduler import QueueFullError
-from iarnn_keras.server.schemas import AskRequest, RerankRequest
+from iarnn_keras.server.schemas import MAX_DOCUMENTS, AskRequest, RerankRequest
 from iarnn_keras.version import __version__
 
 # Whether each route's reply has the documents by default, as Jina's does.
@@ -82,6 +82,18 @@ def create_app(
         faq = {"faq_entries": len(reloader.faq), "faq_stale": reloader.is_stale} if reloader else {}
         return _create_response({"status": "ok", **versions, **faq})
 
+    async def get_info(request: Request) -> Response:
+        """Describes the model as text-embeddings-inference does, which Dify requires."""
+        return _create_response(
+            {
+                "model_id": scorer.info.name,
+                "model_type": {"reranker": {"id2label": {"0": "LABEL_0"}}},
+                "max_input_length": scorer.info.max_answer_tokens,
+                "max_client_batch_size": MAX_DOCUMENTS,
+                "version": __version__,
+            }
+        )
+
     async def get_metrics(request: Request) -> Response:
         content = prometheus_client.generate_latest(metrics.registry)
         return Response(content, media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
@@ -97,6 +109,7 @@ def create_app(
         )
     routes += [
         build_route("/health", "GET", get_health),
+        build_route("/info", "GET", get_info),
         build_route("/metrics", "GET", get_metrics),
     ]
     return Starlette(routes=routes, exception_handlers={HTTPException: _create_error_response})

@@ -1,8 +1,9 @@
-"""uvicorn's HTTP protocol, with the read and write timeouts that it lacks."""
+"""uvicorn's HTTP protocol, with read and write timeouts, and with upgrade requests declined."""
 
 import asyncio
 from typing import Any, ClassVar
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MAX_CONNECTIONS = 4000
@@ -20,6 +21,7 @@ class TimeoutProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
+        self.parser = _UpgradeDecliningParser(self)  # type: ignore[assignment]
         self._pending_count = self._progress = self._buffered_bytes = 0
         self._timer = self.loop.call_later(TIMEOUT_SECONDS, self._check_progress)
         self._open[self] = None
@@ -37,7 +39,13 @@ class TimeoutProtocol(HttpToolsProtocol):
         self._progress += len(data)
         super().data_received(data)
 
+    def on_headers_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         if self.cycle and not self.cycle.response_complete:  # It may have been rejected early.
             self._pending_count += 1
             self._open[self] = self._open.pop(self, None)
@@ -66,3 +74,32 @@ class TimeoutProtocol(HttpToolsProtocol):
             return
         self._progress, self._buffered_bytes = 0, buffered_bytes
         self._timer = self.loop.call_later(TIMEOUT_SECONDS, self._check_progress)
+
+
+class _UpgradeDecliningParser:
+    """Parses a request with an `Upgrade` header again without it, as httptools skips its body.
+
+    Java's `HttpClient` and `curl --http2` send `Upgrade: h2c`, which a server may ignore.
+    """
+
+    def __init__(self, protocol: HttpToolsProtocol) -> None:
+        self._protocol, self._parser = protocol, protocol.parser
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._parser, name)
+
+    def feed_data(self, data: bytes | memoryview) -> None:
+        while True:
+            try:
+                return self._parser.feed_data(data)
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._format_head() + bytes(data[upgrade.args[0] :])
+                self._parser = httptools.HttpRequestParser(self._protocol)
+
+    def _format_head(self) -> bytes:
+        method, version = self._parser.get_method(), self._parser.get_http_version().encode()
+        if method == b"CONNECT":  # This is an upgrade even without the header.
+            raise httptools.HttpParserError("CONNECT isn't supported")
+        lines = [b"%s %s HTTP/%s" % (method, self._protocol.url, version)]
+        lines += [b"%s: %s" % pair for pair in self._protocol.headers if pair[0] != b"upgrade"]
+        return b"\r\n".join([*lines, b"", b""])

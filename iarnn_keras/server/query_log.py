@@ -3,7 +3,8 @@
 import datetime
 import json
 import logging
-import logging.handlers
+import os
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from iarnn_keras.inference.faq import Decision, Faq
 from iarnn_keras.inference.reranker import RankedCandidate
 from iarnn_keras.server.schemas import AskRequest
 
+logger = logging.getLogger(__name__)
+
 
 class QueryLog:
-    """Appends to a file that it creates with mode 0600, and reopens after a rotation or an edit.
+    """Appends to a file that it creates with mode 0600, and opens again for each record.
 
     Raises:
         InputError: If `path` isn't a `.jsonl` file, or has other content than a query log's.
@@ -29,16 +32,16 @@ class QueryLog:
         with path.open("rb") as file:
             if (line := file.readline()).strip() and TIME_COLUMN.encode() not in line:
                 raise InputError(f"{path}: the file exists, and isn't a query log")
-        self._path = path
-        self._handler = logging.handlers.WatchedFileHandler(path, encoding="utf-8")
+        self._path, self._lock = path, threading.Lock()
 
     def write_decision(self, request: AskRequest, decision: Decision, faq: Faq) -> None:
-        """Logs a question with any top entry, named by its own id, or else by its answer."""
+        """Logs a question with any top entry, named by an id that is unique, or by its answer."""
         fields: dict[str, Any] = {"answer": "", "status": decision.status}
         if decision.ranking:
             top = decision.ranking[0]
-            has_id = any(row.id for row in faq.entries[top["corpus_id"]])
-            fields["answer"] = top["id" if has_id else "answer"]
+            is_unique = faq.names.find_answers(top["id"]) == {top["answer"]}
+            has_id = any(row.id == top["id"] for row in faq.entries[top["corpus_id"]])
+            fields["answer"] = top["id" if has_id and is_unique else "answer"]
             fields["probability"] = top["probability"]
         if request.where:
             fields[WHERE_COLUMN] = json.dumps(request.where)
@@ -53,8 +56,22 @@ class QueryLog:
         time = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         record = {TIME_COLUMN: time, "question": question, CONFIRMED_COLUMN: False, **fields}
         try:
-            # After a rotation, the handler would create it readable by all.
-            self._path.touch(0o600)
-            self._handler.handle(logging.makeLogRecord({"msg": json.dumps(record)}))
+            with self._lock:
+                _append_line(self._path, json.dumps(record).encode() + b"\n")
         except OSError as error:
-            logging.getLogger(__name__).warning("Can't write the query log: %s", error)
+            logger.warning("Can't write the query log %s: %s", self._path, error.strerror)
+
+
+def _append_line(path: Path, line: bytes) -> None:
+    """Appends all of `line` or, if the disk is full, none of it."""
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+    with os.fdopen(descriptor, "a+b", buffering=0) as file:
+        if size := file.seek(0, os.SEEK_END):
+            file.seek(size - 1)
+            line = line if file.read(1) == b"\n" else b"\n" + line  # An editor may strip it.
+        try:
+            while line:
+                line = line[file.write(line) :]
+        except OSError:
+            file.truncate(size)
+            raise

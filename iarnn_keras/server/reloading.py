@@ -83,9 +83,13 @@ class FaqReloader:
         self._loaded_status = status
 
     def _is_truncated(self, content: bytes, faq: Faq) -> bool:
-        """Whether the file ends inside a line of the old version, or is a short prefix of it."""
-        if self._content.startswith(content) and len(faq) < _MIN_KEPT_FRACTION * len(self.faq) - 1:
-            return True
+        """Whether the file ends inside a line of the old version, or lacks many final entries."""
+        old_entries = self.faq.entries
+        if len(faq) < _MIN_KEPT_FRACTION * len(old_entries) - 1:
+            # Edits may have changed any of the text that is left, so only the end is compared.
+            texts = {text for row in faq.rows for text in (row.question, row.answer) if text}
+            if not any({row.question, row.answer} & texts for row in old_entries[-1]):
+                return True
         last_line = content.rpartition(b"\n")[2].rstrip()
         if not last_line or self._path.suffix.lower() not in _LINE_FORMATS:
             return False

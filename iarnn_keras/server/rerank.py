@@ -8,7 +8,6 @@ import numpy as np
 from starlette.exceptions import HTTPException
 
 from iarnn_keras.inference.micro_batches import (
-    count_cores,
     estimate_pair_costs,
     estimate_text_bytes,
 )
@@ -34,9 +33,9 @@ class RerankHandler:
     def __init__(self, reranker: Reranker, metrics: Metrics, log: QueryLog | None) -> None:
         self._reranker, self._info = reranker, reranker.scorer.info
         self._metrics, self._log = metrics, log
-        self._scheduler = Scheduler(self._score_work, _BYTES_PER_CALL, count_cores())
+        self._scheduler = Scheduler(self._score_work, _BYTES_PER_CALL, reranker.scorer.thread_count)
         metrics.queue_depth.labels("rerank").set_function(lambda: self._scheduler.depth)
-        reranker.rank("warm", ["up"] * 2000)  # Creates an interpreter for each core.
+        reranker.rank("warm", ["up"] * 2000)  # Creates an interpreter for each thread.
 
     async def handle(self, request: RerankRequest, return_documents: bool) -> Any:
         """Returns the reply. `return_documents` is the route's default."""

@@ -112,11 +112,13 @@ def reloader(tmp_path, reranker):
         (lambda text: text.replace("order", "purchase"), True),
         (lambda text: text.rstrip(), True),
         (lambda text: "".join(text.splitlines(keepends=True)[:-3]), True),
-        (lambda text: FAQ, True),
         (lambda text: "", False),
         (lambda text: "one,two\n\0", False),
         (lambda text: text[:-9], False),
         (lambda text: "".join(text.splitlines(keepends=True)[:40]), False),
+        (lambda text: "".join(text.replace("e", "é", 9).splitlines(keepends=True)[:11]), False),
+        (lambda text: FAQ, False),
+        (lambda text: "".join(text.splitlines(keepends=True)[::4]), True),
     ],
 )
 def test_only_a_complete_file_replaces_the_faq(reloader, tmp_path, caplog, edit, is_loaded):
@@ -137,9 +139,9 @@ def test_file_is_not_loaded_while_it_is_missing_or_open_for_writing(reloader, tm
     (tmp_path / "faq.csv").unlink()
     assert count_entries() == count
     with (tmp_path / "faq.csv").open("w") as file:
-        print(FAQ, file=file, flush=True)
+        print(DEMO_FAQ.read_text(), "Why?,So.", sep="", file=file, flush=True)
         assert count_entries() == count
-    assert count_entries() == 2
+    assert count_entries() == count + 1
 
 
 def confirm_records(path, count):
@@ -171,19 +173,71 @@ def test_rerank_log_is_read_as_examples_and_other_files_are_not_appended_to(iarn
     assert "isn't a query log" in iarnn("serve", "--port=0", "--query_log=own.jsonl")[2]
 
 
-def test_query_log_records_where_and_the_reader_skips_it(bot, tmp_path, caplog):
+def log_question(log, faq, question, where=None):
+    log.write_decision(
+        AskRequest(question=question, where=where), faq.decide(question, 1, where), faq
+    )
+
+
+def test_query_log_keeps_the_filter(bot, tmp_path):
     log = QueryLog(path := tmp_path / "log.jsonl")
     for where in (None, {"topic": "orders"}, {"topic": "no such topic"}):
-        request = AskRequest(question=f"can i cancel my order {len(str(where))}", where=where)
-        log.write_decision(request, bot.decide(request.question, where=where), bot)
-    records = list(map(json.loads, path.read_text().splitlines()))
-    assert json.loads(records[1]["where"]) == {"topic": "orders"} and records[2]["answer"] == ""
-    path.write_text("\n".join(json.dumps(record | {"confirmed": True}) for record in records))
-    assert [example.question for example in ik.read_examples(path)] == [records[0]["question"]]
-    assert "skipped 2 records with `where`" in caplog.text
-    path.write_text(json.dumps(records[1] | {"confirmed": True}))
-    with pytest.raises(ik.InputError, match="every confirmed record has `where`"):
-        ik.read_examples(path)
+        log_question(log, bot, "can i cancel my order", where)
+    confirm_records(path, 3)
+    assert [example.where for example in ik.read_examples(path)] == [None, {"topic": "orders"}]
+
+
+def test_query_log_names_an_entry_by_its_answer_if_its_id_repeats(reranker, tmp_path):
+    rows = [(1, "Is there parking?", "Yes."), (1, "Can I cancel?", "No."), (2, "Why?", "So.")]
+    faq = ik.Faq([{"nr": n, "question": q, "answer": a} for n, q, a in rows], reranker)
+    log = QueryLog(path := tmp_path / "log.jsonl")
+    for _, question, _ in rows:
+        log_question(log, faq, question)
+    confirm_records(path, 3)
+    assert [example.right for example in ik.read_examples(path)] == [["Yes."], ["No."], ["2"]]
+
+
+def test_failed_log_write_prints_no_question_and_leaves_no_partial_line(tmp_path):
+    path = tmp_path / "log.jsonl"
+    setup = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))"
+    with run_server(f"--query_log={path}", key="", setup=setup) as server:
+        for _ in range(3):
+            body = {"query": QUERY, "documents": DOCUMENTS}
+            assert requests.post(f"{server.url}/rerank", json=body, timeout=30).ok
+    assert json.loads(path.read_text())["question"] == QUERY
+
+
+def test_record_that_a_crash_cut_short_is_skipped(bot, tmp_path):
+    log = QueryLog(path := tmp_path / "log.jsonl")
+    log_question(log, bot, "can i cancel my order")
+    path.write_text(path.read_text() + path.read_text()[:60])
+    log_question(log, bot, "where is my parcel")
+    confirm_records(path, 2)
+    assert len(ik.read_examples(path)) == 2
+
+
+def test_api_key_may_end_in_a_newline():
+    with run_server(key="secret\n") as server:
+        replies = [
+            requests.get(
+                f"{server.url}/info", headers={"Authorization": f"Bearer {key}"}, timeout=30
+            )
+            for key in ("secret", "other")
+        ]
+    assert [reply.status_code for reply in replies] == [200, 401]
+    assert list(replies[0].json()["model_type"]) == ["reranker"]
+
+
+def test_h2c_upgrade_is_declined_and_the_body_is_read():
+    body = json.dumps({"query": QUERY, "documents": DOCUMENTS})
+    upgrade = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAEA\r\nHost:"
+    head = HEAD.format(len(body)).replace("Host:", upgrade)
+    last_head = head.replace("Connection:", "Connection: close,")
+    with run_server(key="") as server:
+        connection = send_bytes(server, head + body + last_head)
+        time.sleep(0.1)  # Java sends the body in a later packet.
+        connection.sendall(body.encode())
+        assert read_until_closed(connection).count(b"HTTP/1.1 200") == 2
 
 
 def test_low_file_limit_evicts_idle_connections():

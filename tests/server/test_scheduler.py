@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iarnn_keras.inference.micro_batches import count_cores
+from iarnn_keras.inference.micro_batches import _limit_threads
 from iarnn_keras.server import scheduler
 
 
@@ -55,7 +55,7 @@ def test_lone_request_runs_on_all_workers_with_one_core_each():
 
     def wait_for_other_worker(work):
         barrier.wait()
-        return [(items, count_cores()) for _, items in work]
+        return [(items, _limit_threads(2)) for _, items in work]
 
     queue = scheduler.Scheduler(wait_for_other_worker, budget=12, worker_count=2)
     assert asyncio.run(queue.submit(None, [1] * 8)) == [(slice(0, 4), 1), (slice(4, 8), 1)]

@@ -35,6 +35,7 @@ def get_package_arguments(root: Path) -> dict[str, object]:
         "long_description": (root / "README.md").read_text(encoding="utf-8"),
         "long_description_content_type": "text/markdown",
         "license": "Apache-2.0",
+        "license_files": ["LICENSE"],
         "python_requires": ">=3.14",  # TensorFlow and LiteRT have no build for 3.15 yet.
         "packages": find_packages(str(root), include=["iarnn_keras*"]),
         "package_dir": {"iarnn_keras": (root / "iarnn_keras").as_posix()},

@@ -20,6 +20,20 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that need more than the README's install, so that CI can select them."""
+    for item in items:
+        for name in {"corpora", "teacher"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker(name)
+
+
+@pytest.fixture(scope="session")
+def teacher():
+    """The library that teachers run on."""
+    return pytest.importorskip("sentence_transformers")
+
+
 @pytest.fixture(scope="session")
 def corpora():
     if not os.environ.get("IARNN_TEST_DATA"):

@@ -57,17 +57,31 @@ def load_static_encoder():
 
 
 def score_with_peers(faq):
-    """Each peer's score for each question and entry: that of the entry's best paraphrase."""
+    """Each peer's score for each question and entry, in whichever of two setups has the best MRR.
+
+    An entry scores as its best paraphrase, or as a whole: its centroid, or BM25's joined text.
+    """
     stored = [text for texts in faq.paraphrases for text in texts]
-    scores = {
-        "BM25": np.array(list(Bm25Index(stored).score_all(faq.questions))),
-        "potion-base-8M": load_static_encoder()(faq.questions) @ load_static_encoder()(stored).T,
-        "MiniLM embeddings": load_encoder()(faq.questions) @ load_encoder()(stored).T,
-    }
-    return {
-        name: matrix.reshape(len(matrix), len(faq.answers), -1).max(2)
-        for name, matrix in scores.items()
-    }
+
+    def pool_best(matrix):
+        return matrix.reshape(len(matrix), len(faq.answers), -1).max(2)
+
+    def score_with_bm25(texts):
+        return np.array(list(Bm25Index(texts).score_all(faq.questions)))
+
+    joined = [" ".join(texts) for texts in faq.paraphrases]
+    setups = {"BM25": [pool_best(score_with_bm25(stored)), score_with_bm25(joined)]}
+    encoders = {"potion-base-8M": load_static_encoder(), "MiniLM embeddings": load_encoder()}
+    for name, encode in encoders.items():
+        questions, vectors = encode(faq.questions), encode(stored)
+        centroids = vectors.reshape(len(faq.answers), -1, vectors.shape[1]).sum(1)
+        centroids /= np.linalg.norm(centroids, axis=1, keepdims=True)
+        setups[name] = [pool_best(questions @ vectors.T), questions @ centroids.T]
+
+    def compute_mrr(matrix):
+        return np.mean(1 / compute_ranks(matrix, faq.entry_ids))
+
+    return {name: max(matrices, key=compute_mrr) for name, matrices in setups.items()}
 
 
 def score_with_bot(bot, questions, count):

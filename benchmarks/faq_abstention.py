@@ -1,7 +1,8 @@
 """Evaluates the FAQ bot's probability, with a fifth of each FAQ's entries left out.
 
 `--fit` prints the calibration for the general model, from dev questions alone. A peer's probability
-is a logistic regression on its best cosine, fitted on the same questions, with the bot's threshold.
+is a logistic regression on its best cosine and its margin, fitted on the same questions, with the
+bot's threshold. It compares with centroids or with single paraphrases, whichever is better on dev.
 """
 
 import collections
@@ -61,10 +62,19 @@ def predict_with_bot(model, faq, questions):
     return np.array([result.entry_ids[0] for result in results]), np.array(features)
 
 
-def predict_with_embeddings(embed, faq, questions):
-    cosines = embed(questions) @ embed([text for texts in faq.paraphrases for text in texts]).T
-    cosines = cosines.reshape(len(questions), len(faq.answers), -1).max(2)
-    return cosines.argmax(1), np.pad(cosines.max(1)[:, None], [(0, 0), (0, 1)])
+def predict_with_embeddings(embed, use_centroids, faq, questions):
+    stored = embed([text for texts in faq.paraphrases for text in texts])
+    if use_centroids:
+        stored = stored.reshape(len(faq.answers), -1, stored.shape[1]).sum(1)
+        stored /= np.linalg.norm(stored, axis=1, keepdims=True)
+    cosines = (embed(questions) @ stored.T).reshape(len(questions), len(faq.answers), -1).max(2)
+    second, best = np.sort(cosines)[:, -2:].T
+    return cosines.argmax(1), np.stack([best, best - second], 1)
+
+
+def count_correct(predict, data):
+    trials = load_trials(data, "dev")
+    return sum((predict(t.faq, t.faq.questions)[0] == t.faq.entry_ids).sum() for t in trials)
 
 
 def fit_calibration(predict, data):
@@ -119,7 +129,8 @@ def main():
     systems = {"`ik.Faq`": (predict, calibration)}
     peers = {"potion-base-8M": load_static_encoder(), "all-MiniLM-L6-v2": load_encoder()}
     for name, embed in peers.items():
-        predict = functools.partial(predict_with_embeddings, embed)
+        setups = [functools.partial(predict_with_embeddings, embed, flag) for flag in (False, True)]
+        predict = max(setups, key=lambda setup: count_correct(setup, arguments.data))
         systems[name] = (
             predict,
             fit_calibration(predict, arguments.data)._replace(threshold=calibration.threshold),

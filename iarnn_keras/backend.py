@@ -5,6 +5,7 @@ written once, against this interface. `layers/backend.py` implements it in Tenso
 """
 
 import functools
+import re
 import sys
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,20 @@ import regex
 Array = Any
 Text = Any  # A `str`, or in TensorFlow a string tensor.
 _MIN_PARTITION_SIZE = 256  # Fewer values are faster to sort than to partition first.
-compile_pattern = functools.cache(regex.compile)
+
+
+@functools.cache
+def compile_pattern(pattern: str) -> Any:
+    """Uses `regex` only for Unicode properties, as its backtracking can take quadratic time."""
+    return regex.compile(pattern) if "\\p{" in pattern.lower() else re.compile(pattern)
+
+
+@functools.cache
+def _bind_method(pattern: str, name: str) -> Any:
+    method = getattr(compile_pattern(pattern), name)
+    # By default `regex` releases the GIL for each match, which is slow among threads.
+    is_stock = isinstance(compile_pattern(pattern), re.Pattern)
+    return method if is_stock else functools.partial(method, concurrent=False)
 
 
 class Rule(NamedTuple):
@@ -37,11 +51,10 @@ class Backend:
     def apply_rule(self, text: Text, rule: Rule) -> Text:
         if rule.trigger not in text:
             return text
-        # By default `regex` releases the GIL for each match, which is slow among threads.
-        return compile_pattern(rule.pattern).sub(rule.replacement, text, concurrent=False)
+        return _bind_method(rule.pattern, "sub")(rule.replacement, text)
 
     def count_matches(self, text: Text, pattern: str) -> Array:
-        return len(compile_pattern(pattern).findall(text, concurrent=False))
+        return len(_bind_method(pattern, "findall")(text))
 
     def count_words(self, text: Text, words: frozenset[str]) -> Array:
         """Counts the occurrences of `words` in a text that has two spaces between words."""

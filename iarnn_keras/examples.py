@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import types
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +9,8 @@ from iarnn_keras.errors import InputError
 
 # About the lowest logit that a cross-encoder gives.
 MIN_TEACHER_SCORE = -11.0
+
+Where = Mapping[str, Any]  # for each column of an FAQ, a value or a list of values
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -22,6 +23,8 @@ class Example:
         labels: One for each candidate: 0 for a negative, and 1 or more for a positive.
         teacher_scores: A teacher's logit for each candidate, if there is a teacher.
         is_paraphrase: Whether the task is to match a stored question, and not to answer it.
+        where: The filter that a logged question had, as in `Faq.ask`.
+        excluded_answers: Texts that are never mined as negatives, such as those `where` excludes.
 
     Raises:
         InputError: If a text isn't a string, a label is invalid, or the lengths differ.
@@ -36,6 +39,10 @@ class Example:
     labels: Sequence[float]
     teacher_scores: Sequence[float] | None = None
     is_paraphrase: bool = dataclasses.field(default=False, kw_only=True, repr=False)
+    where: Where | None = dataclasses.field(default=None, kw_only=True, repr=False)
+    excluded_answers: frozenset[str] = dataclasses.field(
+        default=frozenset(), kw_only=True, repr=False
+    )
 
     def __post_init__(self) -> None:
         try:
@@ -84,12 +91,10 @@ class Example:
     def select(self, indices: Sequence[int]) -> Example:
         """Returns the example with only the candidates at `indices`."""
         scores = self.teacher_scores
-        return Example(
-            self.question,
+        return self._replace_lists(
             [self.candidates[i] for i in indices],
             [self.labels[i] for i in indices],
             None if scores is None else [scores[i] for i in indices],
-            is_paraphrase=self.is_paraphrase,
         )
 
     def with_negatives(self, texts: Sequence[str], score: float | None = None) -> Example:
@@ -97,12 +102,20 @@ class Example:
         if (scores := self.teacher_scores) is not None:
             score = min([MIN_TEACHER_SCORE, *scores]) if score is None else score
             scores = [*scores, *[score] * len(texts)]
-        return Example(
-            self.question,
+        return self._replace_lists(
             [*self.candidates, *texts],
             [*self.labels, *[0.0] * len(texts)],
             scores,
+        )
+
+    def _replace_lists(self, *lists: Any) -> Example:
+        """Returns a plain `Example`, since a subclass's lists would no longer line up."""
+        return Example(
+            self.question,
+            *lists,
             is_paraphrase=self.is_paraphrase,
+            where=self.where,
+            excluded_answers=self.excluded_answers,
         )
 
 
@@ -143,7 +156,7 @@ class FaqRow(NamedTuple):
 
     question: str
     answer: str
-    columns: Mapping[str, Any] = types.MappingProxyType({})
+    columns: Mapping[str, Any] = {}  # A mapping proxy can't be pickled.
     id: str = ""
 
 

@@ -7,6 +7,9 @@ from typing import Any
 
 from iarnn_keras.errors import InputError, summarize_error
 
+# A socket's timeout is in milliseconds, as a C int. The Hub client passes on any larger value.
+_MAX_TIMEOUT_SECONDS = (2**31 - 1) // 1000
+
 
 class _MissingFileError(InputError):
     pass
@@ -35,6 +38,7 @@ class ModelRepository:
             return
         import huggingface_hub  # Slow to import, and local models don't need it.
 
+        _limit_timeouts()
         self.name, _, suffix = name.partition("@")
         if suffix and revision and suffix != revision:
             raise InputError(f"{name}: the name conflicts with `revision={revision!r}`")
@@ -52,6 +56,13 @@ class ModelRepository:
             return f"{self.name}@{self.commit}"
         times = (path.stat().st_mtime_ns for path in Path(self.name).iterdir())
         return f"{self.name}@{max(times, default=0)}"
+
+    @property
+    def is_offline(self) -> bool:
+        """Whether only cached files are used."""
+        import huggingface_hub
+
+        return bool(self._options.get("local_files_only")) or huggingface_hub.is_offline_mode()
 
     def find_file(self, filename: str) -> Path | None:
         """Like `get_file`, but returns None if the file doesn't exist or, offline, isn't cached."""
@@ -84,11 +95,34 @@ class ModelRepository:
         except errors.GatedRepoError as error:
             advice = "Accept its terms on the Hub, and run `hf auth login`"
             raise InputError(f"{self.name}: the model is gated. {advice}") from error
-        except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        except errors.HFValidationError as error:
             raise InputError(f"{self.name}: no such file, directory or Hub model") from error
         except Exception as error:  # The Hub client re-raises the errors of its HTTP library.
-            # This base class also covers a mirror's plain 404, and an offline cache miss.
-            is_missing = isinstance(error, errors.EntryNotFoundError)
-            error_type = _MissingFileError if is_missing else InputError
-            cause = summarize_error(error.__cause__ or error)
-            raise error_type(f"{self.name}: can't {action} ({cause})") from error
+            raise self._convert_error(error, action) from error
+
+    def _convert_error(self, error: Exception, action: str) -> InputError:
+        from huggingface_hub import errors
+
+        # The client reports any failed request for a file as a cache miss, with this cause.
+        cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+        status = getattr(getattr(cause, "response", None), "status_code", None)
+        if status in (401, 403):
+            return InputError(
+                f"{self.name}: can't {action}, as the Hub denied access (HTTP {status}). Check "
+                "the name. For a private model, run `hf auth login` or set HF_TOKEN"
+            )
+        if isinstance(error, errors.RepositoryNotFoundError):
+            return InputError(f"{self.name}: no such file, directory or Hub model")
+        message = f"{self.name}: can't {action} ({summarize_error(error.__cause__ or error)})"
+        is_offline = cause is None or isinstance(cause, errors.OfflineModeIsEnabled)
+        if isinstance(error, errors.EntryNotFoundError) and (status == 404 or is_offline):
+            return _MissingFileError(message)
+        return InputError(message)
+
+
+def _limit_timeouts() -> None:
+    """Lowers the timeouts from the environment to the longest that a socket accepts."""
+    from huggingface_hub import constants
+
+    for name in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
+        setattr(constants, name, min(getattr(constants, name), _MAX_TIMEOUT_SECONDS))

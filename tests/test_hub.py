@@ -31,8 +31,9 @@ class Hub(http.server.BaseHTTPRequestHandler):
             error = "" if self.content else "EntryNotFound"
             error = "GatedRepo" if "/gated/" in self.path else error
         self.is_dropped = "/dropped/" in self.path and not is_api
-        self.send_response({"GatedRepo": 401, "": 200}.get(error, 404))
-        if "/mirrored/" not in self.path:
+        failure = None if is_api and self.server.is_api_working else self.server.failure_status
+        self.send_response(failure or {"GatedRepo": 401, "": 200}.get(error, 404))
+        if "/mirrored/" not in self.path and not failure:
             self.send_header("X-Error-Code", error)
         self.send_header("X-Repo-Commit", commit)
         self.send_header("ETag", hashlib.sha1(self.content).hexdigest())
@@ -49,6 +50,7 @@ class Hub(http.server.BaseHTTPRequestHandler):
 def hub(tmp_path, monkeypatch):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.files, server.downloaded = {}, []
+        server.failure_status, server.is_api_working = None, True
         server.refs, server.commits = {"main": "a" * 40}, {"a" * 40: server.files}
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
@@ -95,6 +97,21 @@ def test_missing_file_is_none_on_mirror_and_offline(hub, monkeypatch):
     assert repository.find_file("absent") is None
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert repository.find_file("never requested") is None
+
+
+@pytest.mark.parametrize("is_api_working", [False, True])
+@pytest.mark.parametrize("status", [401, 403, 503])
+def test_hub_failure_is_reported_with_its_status(hub, status, is_api_working):
+    hub.failure_status, hub.is_api_working = status, is_api_working
+    with pytest.raises(ik.InputError, match=f"team/model: can't .*{status}"):
+        ik.Reranker("team/model")
+
+
+def test_download_survives_a_timeout_that_overflows_a_socket(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**12)
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 10**12)
+    hub.files["file"] = b"content"
+    assert ModelRepository("team/model").get_file("file").read_bytes() == b"content"
 
 
 def test_only_embedding_shard_is_downloaded(hub):

@@ -25,6 +25,7 @@ def define_rank(values: FlagValues) -> None:
     "max_chunks_per_doc". An FAQ's reply also has a "status" and "suggestions".
     """
     groups.define_model(values)
+    groups.define_thread_count(values)
     define_flag(values, "question", "The question. Without it, JSON Lines are read from stdin.")
     define_flag(values, "top_k", "How many answers to give. By default, all.", value_type=int)
     define_flag(values, "rank_fusion", "Fuse the model's order with the candidates' own.", False)
@@ -41,6 +42,7 @@ def define_serve(values: FlagValues) -> None:
     reloaded when its file changes, and on SIGHUP.
     """
     groups.define_model(values)
+    groups.define_thread_count(values)
     groups.define_faq(values, "An FAQ to answer from, at /ask.")
     define_flag(values, "query_log", "A .jsonl file to append users' queries to. By default, none.")
     define_flag(values, "host", "The address to listen on.", "127.0.0.1")

@@ -36,6 +36,12 @@ def define_model(values: FlagValues) -> None:
     )
 
 
+def define_thread_count(values: FlagValues) -> None:
+    """Defines the flag that limits inference's threads."""
+    help = "The most threads that score at once. By default, the usable cores, up to 4."
+    define_flag(values, "thread_count", help, value_type=int)
+
+
 def define_output(
     values: FlagValues, help: str = "The directory to write. The same command resumes there."
 ) -> None:

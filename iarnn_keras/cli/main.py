@@ -14,10 +14,12 @@ from absl import flags
 from iarnn_keras.cli.commands import COMMANDS
 from iarnn_keras.cli.error_formatting import FlagFormatter, replace_arguments_with_flags
 from iarnn_keras.errors import InputError, strip_control_characters
+from iarnn_keras.io.cpu import count_usable_cores
 from iarnn_keras.version import __version__
 
 _HELP_FLAGS = {"--help", "-h", "--helpfull"}
 _RESUMABLE_COMMANDS = ("demo", "pretrain", "teach", "train", "tune")
+_THREAD_COUNT_VARIABLES = ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
 _ENVIRONMENT_DEFAULTS = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_ENABLE_ONEDNN_OPTS": "0",  # These ops log a notice at any log level.
@@ -34,6 +36,9 @@ def launch(*leading_arguments: str) -> None:
     """Configures the process, and runs `iarnn` with these arguments and then the command line's."""
     for name, value in _ENVIRONMENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
+    if (core_count := count_usable_cores()) != os.process_cpu_count():
+        for name in _THREAD_COUNT_VARIABLES:  # These libraries ignore a cgroup's quota.
+            os.environ.setdefault(name, str(core_count))
     os.environ["KERAS_BACKEND"] = "tensorflow"
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
     # An answer is still printed if the terminal's encoding lacks some of its characters.

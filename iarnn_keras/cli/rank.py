@@ -39,7 +39,8 @@ class _RequestHandler:
     def __init__(self, values: flags.FlagValues) -> None:
         check_top_k(values.top_k)
         check_token_limit(values.max_answer_tokens)
-        rows, self._reranker = options.read_answers(values), Reranker(values.model)
+        rows = options.read_answers(values)
+        self._reranker = Reranker(values.model, thread_count=values.thread_count)
         is_faq = any(row.question for row in rows)
         self._faq = Faq(rows, self._reranker) if is_faq else None
         self.threshold = resolve_threshold(

@@ -25,7 +25,8 @@ def run(values: flags.FlagValues) -> None:
     from iarnn_keras.server.reloading import FaqReloader
     from iarnn_keras.server.runner import run_server
 
-    key, host = os.environ.get("IARNN_API_KEY") or None, values.host
+    # A secret that was read from a file usually ends in a newline, which no header can hold.
+    key, host = os.environ.get("IARNN_API_KEY", "").strip() or None, values.host
     if key is None and not is_loopback(host):
         raise InputError(f"--host={host} is not a loopback address; set IARNN_API_KEY")
     if not 0 <= values.port < 2**16:
@@ -34,7 +35,7 @@ def run(values: flags.FlagValues) -> None:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, values.port), family=family) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        scorer, reloader = load_scorer(values.model), None
+        scorer, reloader = load_scorer(values.model, thread_count=values.thread_count), None
         if has_faq:
             reloader = FaqReloader(Path(values.answers), lambda: options.load_faq(values, scorer))
         log = QueryLog(Path(values.query_log)) if values.query_log else None

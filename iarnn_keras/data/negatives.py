@@ -67,12 +67,14 @@ def add_negatives(
             depth = hard + max(map(len, exclusions)) + _EXTRA_DRAWS
             rankings = Bm25Index(texts).search([e.question for e in block], depth)
         for example, excluded, ranking in zip(block, exclusions, rankings, strict=True):
-            draw_count = min(random + hard + len(excluded) + _EXTRA_DRAWS, len(texts))
-            draws = rng.choice(len(texts), draw_count, replace=False)
-            indices = [
-                *itertools.islice(_skip_excluded(ranking, text_keys, excluded), hard),
-                *itertools.islice(_skip_excluded(draws, text_keys, excluded), random),
-            ]
+            draw_count = random + hard + len(excluded) + len(example.excluded_answers)
+            draws = rng.choice(
+                len(texts), min(draw_count + _EXTRA_DRAWS, len(texts)), replace=False
+            )
+            indices: list[int] = []
+            for order, count in ((ranking, hard), (draws, random)):
+                allowed = [i for i in order if texts[i] not in example.excluded_answers]
+                indices += itertools.islice(_skip_excluded(allowed, text_keys, excluded), count)
             mined.append(example.with_negatives([texts[i] for i in indices]))
     return mined
 

@@ -1,45 +1,15 @@
 """Relates questions to an FAQ's entries, and builds examples that match paraphrases."""
 
 import collections
-import dataclasses
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from iarnn_keras.data.bm25 import Bm25Index
-from iarnn_keras.errors import InputError
 from iarnn_keras.examples import Example, FaqRow
 from iarnn_keras.text.normalization import format_as_question, normalize_key
 
 _HARD_NEGATIVES, _RANDOM_NEGATIVES, _SEARCH_DEPTH = 4, 8, 60
-
-
-def resolve_entry_names(examples: Sequence[Example], faq: Sequence[FaqRow]) -> Sequence[Example]:
-    """Replaces each candidate that names an entry, by id or by question, with its answer."""
-    if not faq:
-        return examples
-    answer_by_key = {
-        normalize_key(name): row.answer
-        for field in ("question", "id", "answer")
-        for row in faq
-        if (name := getattr(row, field))
-    }
-    answers = {row.answer for row in faq}
-
-    def resolve_name(name: str) -> str:
-        return name if name in answers else answer_by_key.get(normalize_key(name), name)
-
-    examples = [
-        dataclasses.replace(e, candidates=[*map(resolve_name, e.candidates)]) for e in examples
-    ]
-    unknown = [(e.question, text) for e in examples for text in e.right if text not in answers]
-    if unknown and any(row.question for row in faq):
-        question, text = unknown[0]
-        raise InputError(
-            f"The FAQ has no answer, id or question {text[:60]!r}, which is given as the entry for "
-            f"{question[:60]!r}. Unknown entries: {len(unknown):,}"
-        )
-    return examples
 
 
 def flag_paraphrased(examples: Sequence[Example], rows: Sequence[FaqRow]) -> list[bool]:
@@ -80,10 +50,16 @@ def build_paraphrase_examples(
         positives = [
             i for i in (*ranking, *sampled) if rows[i].answer in answers and keys[i] != key
         ]
-        hard = [i for i in ranking if rows[i].answer not in answers][:_HARD_NEGATIVES]
-        draws = rng.integers(len(rows), size=_RANDOM_NEGATIVES)
+        hard, random = (
+            [
+                i
+                for i in indices
+                if rows[i].answer not in answers and rows[i].answer not in example.excluded_answers
+            ]
+            for indices in (ranking, rng.integers(len(rows), size=_RANDOM_NEGATIVES))
+        )
         labels: dict[str, float] = {}
-        for i in (*positives[:1], *hard, *(i for i in draws if rows[i].answer not in answers)):
+        for i in (*positives[:1], *hard[:_HARD_NEGATIVES], *random):
             if keys[i] != key:
                 labels.setdefault(texts[i], float(rows[i].answer in answers))
         if labels:

@@ -1,35 +1,36 @@
 """Selects the rows of an FAQ whose columns match a `where` argument."""
 
 import collections
+import contextlib
+import numbers
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from iarnn_keras.data.readers.schema import parse_serialized_list
 from iarnn_keras.errors import InputError
-from iarnn_keras.examples import FaqRow
+from iarnn_keras.examples import FaqRow, Where
 
-Where = Mapping[str, Any]
+_DECIMAL = re.compile(r"-?\d+(\.\d+)?")
+_ZERO_FRACTION = re.compile(r"^(-?\d+)\.0+\Z")
 
 
 class RowFilter:
     """Matches names and values as text, ignoring letter case and surrounding spaces.
 
-    Args:
-        rows: All of the FAQ's rows. Several may differ only in their columns.
-        stored_rows: One for each paraphrase in the index.
+    A number also matches any spelling of its value, such as "2.50". Text matches only that
+    spelling, apart from a final ".0", since the versions "2.1" and "2.10" differ.
     """
 
-    def __init__(self, rows: Sequence[FaqRow], stored_rows: Sequence[FaqRow]) -> None:
-        self._rows, self._paraphrase_count = rows, len(stored_rows)
-        ids = {(row.answer, ""): i for i, row in reversed(list(enumerate(stored_rows)))}
-        ids |= {(row.answer, row.question): i for i, row in enumerate(stored_rows)}
-        self._paraphrase_ids = np.array([ids[row.answer, row.question] for row in rows])
+    def __init__(self, rows: Sequence[FaqRow]) -> None:
+        self._rows = rows
         self._names = {_normalize(name): name for row in rows for name in row.columns}
-        self._postings: dict[str, dict[str, list[int]]] = {}
+        self._postings: dict[str, dict[str | float, list[int]]] = {}
 
     def match_rows(self, where: Where) -> np.ndarray:
-        """Returns, for each paraphrase, the index of its first matching row, or −1."""
+        """Returns the indices of the rows that match."""
         if not isinstance(where, Mapping):
             raise InputError(f"`where` must map column names to values. Received: {where!r:.60}")
         matches = np.ones(len(self._rows), bool)
@@ -38,32 +39,45 @@ class RowFilter:
             for value in _to_values(values):
                 if isinstance(value, Mapping | list):
                     raise InputError(f"`where[{name!r}]` must be a value, or a list of values")
-                has_value[postings.get(_normalize(value), [])] = True
+                is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+                has_value[postings.get(value if is_number else _normalize(value), [])] = True
             matches &= has_value
-        indices, first_rows = np.flatnonzero(matches), np.full(self._paraphrase_count, -1)
-        paraphrase_ids, first = np.unique(self._paraphrase_ids[indices], return_index=True)
-        first_rows[paraphrase_ids] = indices[first]
-        return first_rows
+        return np.flatnonzero(matches)
 
-    def _get_postings(self, name: str) -> dict[str, list[int]]:
+    def select_rows(self, where: Where) -> list[FaqRow]:
+        """Returns the rows that match."""
+        return [self._rows[i] for i in self.match_rows(where)]
+
+    def _get_postings(self, name: str) -> dict[str | float, list[int]]:
         if (key := _normalize(name)) not in self._names:
             names = ", ".join(map(repr, self._names.values())) or "none"
             raise InputError(
                 f"`where` names the column {name!r:.60}. The FAQ's other columns: {names}"
             )
         if key not in self._postings:
-            postings = collections.defaultdict(list)
+            postings = collections.defaultdict[str | float, list[int]](list)
             for i, row in enumerate(self._rows):
-                cells = [cell for column, cell in row.columns.items() if _normalize(column) == key]
-                for value in _to_values(cells[0] if cells else "") or [""]:
-                    postings[_normalize(value)].append(i)
+                cells = (cell for column, cell in row.columns.items() if _normalize(column) == key)
+                for text in map(_normalize, _parse_cell(next(cells, "")) or [""]):
+                    postings[text].append(i)
+                    if _DECIMAL.fullmatch(text):
+                        postings[float(text) if "." in text else int(text[:100])].append(i)
             self._postings[key] = dict(postings)
         return self._postings[key]
 
 
+def _parse_cell(cell: Any) -> list[Any]:
+    """A CSV file holds a list as its JSON or Python text."""
+    if isinstance(cell, str) and cell.startswith("["):
+        with contextlib.suppress(ValueError):
+            return parse_serialized_list(cell)
+    return _to_values(cell)
+
+
 def _to_values(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+    is_collection = isinstance(value, list | tuple | set | frozenset | np.ndarray)
+    return list(value) if is_collection else [value]
 
 
 def _normalize(value: Any) -> str:
-    return "" if value is None else str(value).strip().casefold()
+    return "" if value is None else _ZERO_FRACTION.sub(r"\1", str(value).strip().casefold())

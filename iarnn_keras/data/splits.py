@@ -11,7 +11,8 @@ import numpy as np
 from iarnn_keras.config import Config
 from iarnn_keras.data import negatives
 from iarnn_keras.data.augmentation import filter_trainable
-from iarnn_keras.data.paraphrases import build_paraphrase_examples, resolve_entry_names
+from iarnn_keras.data.entry_names import resolve_entry_names
+from iarnn_keras.data.paraphrases import build_paraphrase_examples
 from iarnn_keras.data.shards import Shards
 from iarnn_keras.data.task import Task
 from iarnn_keras.errors import InputError

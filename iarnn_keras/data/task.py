@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from iarnn_keras.config import AUTO, FAQ, RERANK, Config
+from iarnn_keras.data.entry_names import resolve_entry_names
 from iarnn_keras.data.negatives import lacks_negatives
-from iarnn_keras.data.paraphrases import flag_paraphrased, resolve_entry_names
+from iarnn_keras.data.paraphrases import flag_paraphrased
 from iarnn_keras.examples import Example, FaqRow, RetrievedExample, to_faq_rows
 
 # More question and answer pairs than this are inferred to be data for a reranker.

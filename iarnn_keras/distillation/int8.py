@@ -1,7 +1,6 @@
 """Runs a sentence-transformers model as fused int8 ONNX, several times faster on a CPU."""
 
 import concurrent.futures
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import onnx
 import onnxruntime
 import torch
 
+from iarnn_keras.io.cpu import count_usable_cores
 from iarnn_keras.io.files import write_atomically
 from iarnn_keras.io.silence import preserve_root_logger
 
@@ -55,7 +55,7 @@ class Int8Model:
             return self._session.run(None, feeds)[0]
 
         batches = list(_batch_by_length(lengths))
-        with concurrent.futures.ThreadPoolExecutor(os.process_cpu_count()) as threads:
+        with concurrent.futures.ThreadPoolExecutor(count_usable_cores()) as threads:
             rows = np.concatenate(list(threads.map(run_batch, batches)))
         return rows[np.argsort(np.concatenate(batches))]
 

@@ -1,7 +1,6 @@
 """Runs the small instruction-tuned model that generates synthetic queries."""
 
 import functools
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from iarnn_keras.distillation.cache import compute_cached, get_int8_path
 from iarnn_keras.distillation.teachers import check_teacher_extra
 from iarnn_keras.errors import InputError, summarize_error
 from iarnn_keras.hub import ModelRepository
+from iarnn_keras.io.cpu import count_usable_cores
 from iarnn_keras.io.files import write_atomically
 
 _MAX_INPUT_TOKENS, _MAX_OUTPUT_TOKENS = 72, 24
@@ -60,7 +60,7 @@ class QueryGenerator:
                 converter = ctranslate2.converters.TransformersConverter(name, revision=commit)
                 with write_atomically(directory) as temporary_directory:
                     converter.convert(str(temporary_directory), quantization="int8")
-            threads = {"inter_threads": os.process_cpu_count(), "intra_threads": 1}
+            threads = {"inter_threads": count_usable_cores(), "intra_threads": 1}
             model = ctranslate2.Translator(str(directory), **threads)
         except (RuntimeError, ValueError) as error:
             cause = summarize_error(error)

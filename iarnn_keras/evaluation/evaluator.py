@@ -8,7 +8,7 @@ import numpy as np
 
 from iarnn_keras.config import AUTO, Config
 from iarnn_keras.data import bm25
-from iarnn_keras.data.paraphrases import resolve_entry_names
+from iarnn_keras.data.entry_names import resolve_entry_names
 from iarnn_keras.data.splits import prepare_for_evaluation
 from iarnn_keras.data.task import resolve_task
 from iarnn_keras.errors import InputError
@@ -74,7 +74,7 @@ def evaluate(
     Raises:
         InputError: If no example has a positive, or one names an entry that the FAQ lacks.
     """
-    items = answers.rows if isinstance(answers, Faq) else answers
+    items = answers.source_rows if isinstance(answers, Faq) else answers
     rows = [item if isinstance(item, FaqRow) else FaqRow("", item) for item in items]
     examples, scorer = resolve_entry_names(examples, rows), load_scorer(model)
     faq, precision = resolve_task(task, examples, rows).faq, Config(precision=precision).precision

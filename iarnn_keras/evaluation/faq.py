@@ -8,6 +8,7 @@ import numpy as np
 
 from iarnn_keras.backend import PYTHON
 from iarnn_keras.data.bm25 import Bm25Index
+from iarnn_keras.data.entry_names import group_by_filter
 from iarnn_keras.data.paraphrases import flag_paraphrased
 from iarnn_keras.evaluation.abstention import TopCandidates
 from iarnn_keras.evaluation.ranking_metrics import Ranking, compare_with_baseline, compute_means
@@ -58,16 +59,20 @@ class FaqPrediction(NamedTuple):
 def predict_held_out(
     scorer: Scorer, rows: Sequence[FaqRow], examples: Sequence[Example]
 ) -> list[FaqPrediction]:
-    """Asks each question that has a positive. A positive that `rows` lack becomes an entry."""
+    """Asks each question that has a positive, under its `where`.
+
+    A positive that `rows` lack becomes an entry.
+    """
     examples = [example for example in examples if example.right]
-    rows = [*rows, *(FaqRow("", text) for example in examples for text in example.right)]
-    entry_names = {row.answer: row.answer for row in rows}
-    entry_names |= {row.answer: row.question for row in reversed(rows) if row.question}
-    return [
-        prediction
-        for stored_rows, fold in _split_folds(rows, examples)
-        for prediction in _predict_fold(Faq(stored_rows, scorer), fold, entry_names)
-    ]
+    predictions: list[FaqPrediction] = []
+    for indices, matching_rows in group_by_filter(examples, rows):
+        group = [examples[i] for i in indices]
+        matching_rows = [*matching_rows, *(FaqRow("", text) for e in group for text in e.right)]
+        entry_names = {row.answer: row.answer for row in matching_rows}
+        entry_names |= {row.answer: row.question for row in matching_rows[::-1] if row.question}
+        for stored_rows, fold in _split_folds(matching_rows, group):
+            predictions += _predict_fold(Faq(stored_rows, scorer), fold, entry_names)
+    return predictions
 
 
 def compute_ranking_metrics(rankings: Sequence[Mapping[str, float]]) -> dict[str, np.ndarray]:

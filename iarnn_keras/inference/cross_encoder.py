@@ -47,10 +47,12 @@ class CrossEncoder:
         cache_folder: The Hugging Face cache directory.
         local_files_only: Whether to use only cached files.
         token: The Hugging Face access token.
+        thread_count: As in `Reranker`.
         **kwargs: sentence-transformers' other arguments. Those such as `device` have no effect.
 
     Attributes:
         model: The `Reranker`, whose `rank` also gives probabilities.
+        max_seq_length: `max_length` under its current name. Either can be assigned.
 
     Raises:
         InputError: For an argument that would change the result but isn't supported.
@@ -75,6 +77,7 @@ class CrossEncoder:
         cache_folder: str | None = None,
         local_files_only: bool = False,
         token: bool | str | None = None,
+        thread_count: int | None = None,
         **kwargs: Any,
     ) -> None:
         model, activation_fn, cache_folder = _resolve_arguments(
@@ -83,12 +86,22 @@ class CrossEncoder:
             activation_fn=activation_fn,
             cache_folder=cache_folder,
         )
-        if max_length is not None and not (isinstance(max_length, int) and max_length >= 5):
-            raise InputError(f"`max_length` must be an integer >= 5. Received: {max_length!r}")
         self.max_length, self.activation_fn = max_length, activation_fn
         options = {"cache_dir": cache_folder, "local_files_only": local_files_only, "token": token}
-        self.model = Reranker(load_scorer(model, revision, **options))
+        self.model = Reranker(load_scorer(model, revision, thread_count, **options))
         self._max_answer_tokens = self.model.scorer.info.max_answer_tokens
+
+    @property
+    def max_length(self) -> int | None:
+        return self._max_length
+
+    @max_length.setter
+    def max_length(self, value: int | None) -> None:
+        if value is not None and not (isinstance(value, int) and value >= 5):
+            raise InputError(f"`max_length` must be an integer >= 5. Received: {value!r}")
+        self._max_length = value
+
+    max_seq_length = max_length
 
     def predict(
         self,

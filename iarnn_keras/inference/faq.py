@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iarnn_keras.backend import PYTHON
+from iarnn_keras.data.entry_names import EntryNames
 from iarnn_keras.data.readers.faq_rows import read_faq_rows
 from iarnn_keras.data.readers.options import ReadOptions
+from iarnn_keras.data.row_filter import RowFilter
 from iarnn_keras.errors import InputError
-from iarnn_keras.examples import Example, FaqRow, to_faq_rows
+from iarnn_keras.examples import Example, FaqRow, Where, to_faq_rows
 from iarnn_keras.inference import reranker
-from iarnn_keras.inference.faq_filter import RowFilter, Where
 from iarnn_keras.inference.faq_index import build_index, group_by_answer
 from iarnn_keras.inference.faq_scoring import MIN_SHORTLIST_SIZE, FaqScorer, FaqScores
 from iarnn_keras.inference.loading import Model
@@ -24,6 +25,8 @@ from iarnn_keras.io.files import PathLike
 Result = dict[str, Any]
 ANSWERED, AMBIGUOUS, NO_MATCH = STATUSES = "answered", "ambiguous", "no_match"
 _MAX_SUGGESTIONS, _QUESTIONS_PER_BATCH = 3, 128
+# Each filter has an index of its own. The cache holds this many times the FAQ's rows, or more.
+_CACHE_FACTOR, _MIN_CACHED_ROWS = 4, 50_000
 
 
 class Decision(NamedTuple):
@@ -55,6 +58,7 @@ class Faq:
         model: What `Reranker` takes. Defaults to the general model.
         threshold: The lowest probability of a good answer. Defaults to the model's for FAQs.
         revision: The branch, tag or commit of a Hugging Face model.
+        thread_count: As in `Reranker`.
         **options: The column names, `right_label` and `encoding`, as in `read_examples`.
 
     Raises:
@@ -72,13 +76,18 @@ class Faq:
         model: Model = None,
         threshold: float | None = None,
         revision: str | None = None,
+        *,
+        thread_count: int | None = None,
         **options: Any,
     ) -> None:
-        self._all_rows = _load_rows(entries, ReadOptions(**options))
-        self.entries = group_by_answer(self._all_rows)
+        self.source_rows = _load_rows(entries, ReadOptions(**options))
+        self.entries = group_by_answer(self.source_rows)
         self.rows = [row for rows in self.entries for row in rows]
-        self.ids = _assign_ids(self.entries)
-        self.model = reranker.Reranker(model, revision)
+        self._corpus_ids = list(range(len(self.entries)))
+        self.ids = _assign_ids(self.entries, self._corpus_ids)
+        self.names = EntryNames(self.source_rows)
+        self._subsets: dict[bytes, Faq] = {}  # by row indices, least recently used first
+        self.model = reranker.Reranker(model, revision, thread_count=thread_count)
         self.scorer = self.model.scorer
         self.threshold = reranker.resolve_threshold(
             threshold, self.scorer.info.faq_calibration.threshold
@@ -95,7 +104,8 @@ class Faq:
 
         Args:
             question: The user's question.
-            where: Restricts it to the rows whose columns have these values, or one in a list.
+            where: Values that a row's columns must have, or lists of allowed values. The result
+                is that of an FAQ with only the matching rows.
             threshold: Replaces the bot's `threshold` for this call.
 
         Returns:
@@ -136,13 +146,11 @@ class Faq:
         if long_questions := [text for text in questions if len(text) > info.max_question_tokens]:
             tokens = self.scorer.tokenizer.encode(long_questions, info.max_question_tokens)
             self.model.log_truncation(tokens.truncated.sum())
-        row_indices = None if where is None else self._filter.match_rows(where)
-        mask = None if row_indices is None else row_indices >= 0
-        if mask is not None and not mask.any():
+        if (faq := self if where is None else self._select_subset(where)) is None:
             return [Decision(NO_MATCH, None, [], []) for _ in questions]
-        count = len(self) if top_k is None else max(2 * top_k, MIN_SHORTLIST_SIZE)
-        results = self.score_entries(questions, count, mask)
-        return [self._build_decision(scores, top_k, threshold, row_indices) for scores in results]
+        count = len(faq) if top_k is None else max(2 * top_k, MIN_SHORTLIST_SIZE)
+        results = faq.score_entries(questions, count)
+        return [faq._build_decision(scores, top_k, threshold) for scores in results]
 
     def rank(
         self, question: str, top_k: int | None = None, where: Where | None = None
@@ -169,12 +177,12 @@ class Faq:
         return [decision.ranking for decision in self.decide_many(questions, top_k, where)]
 
     def score_entries(
-        self, questions: Sequence[str], min_count: int = MIN_SHORTLIST_SIZE, mask: Any = None
+        self, questions: Sequence[str], min_count: int = MIN_SHORTLIST_SIZE
     ) -> Iterator[FaqScores]:
         """Yields the arrays behind each question's ranking. See `FaqScorer.build_shortlist`."""
         scorer = FaqScorer(PYTHON, self.scorer.info, self.index, self.scorer.embed_texts)
         for batch in itertools.batched(questions, _QUESTIONS_PER_BATCH, strict=False):
-            shortlists = [scorer.build_shortlist(question, min_count, mask) for question in batch]
+            shortlists = [scorer.build_shortlist(question, min_count) for question in batch]
             subqueries, texts, indices, tasks = zip(
                 *map(scorer.list_pairs, shortlists), strict=True
             )
@@ -188,14 +196,29 @@ class Faq:
 
     @functools.cached_property
     def _filter(self) -> RowFilter:
-        return RowFilter(self._all_rows, self.rows)
+        return RowFilter(self.source_rows)
 
-    def _build_decision(
-        self, scores: FaqScores, top_k: int | None, threshold: float, row_indices: Any
-    ) -> Decision:
+    def _select_subset(self, where: Where) -> Faq | None:
+        """Returns the bot of the matching rows, whose results have this one's `corpus_id`."""
+        indices = self._filter.match_rows(where)
+        if len(indices) in (0, len(self.source_rows)):
+            return self if len(indices) else None
+        if (subset := self._subsets.pop(indices.tobytes(), None)) is None:
+            subset = Faq([self.source_rows[i] for i in indices], self.model)
+            corpus_ids = {rows[0].answer: i for i, rows in enumerate(self.entries)}
+            subset._corpus_ids = [corpus_ids[rows[0].answer] for rows in subset.entries]
+            subset.ids = _assign_ids(subset.entries, subset._corpus_ids)
+            capacity = max(_CACHE_FACTOR * len(self.source_rows), _MIN_CACHED_ROWS) - len(indices)
+            for key, cached in reversed(self._subsets.copy().items()):
+                if (capacity := capacity - len(cached.source_rows)) < 0:
+                    self._subsets.pop(key, None)
+        self._subsets[indices.tobytes()] = subset
+        return subset
+
+    def _build_decision(self, scores: FaqScores, top_k: int | None, threshold: float) -> Decision:
         def build_results(end: int | None) -> list[Result]:
             columns = (column[:end].tolist() for column in scores[:4])
-            return [self._build_result(row_indices, *row) for row in zip(*columns, strict=True)]
+            return [self._build_result(*row) for row in zip(*columns, strict=True)]
 
         if scores.probabilities[0] >= threshold:
             return Decision(ANSWERED, build_results(1)[0], [], build_results(top_k))
@@ -206,20 +229,16 @@ class Faq:
         return Decision(AMBIGUOUS, None, build_results(max(close_count, 2)), build_results(top_k))
 
     def _build_result(
-        self, row_indices: Any, entry_id: int, paraphrase_id: int, score: float, probability: float
+        self, entry_id: int, paraphrase_id: int, score: float, probability: float
     ) -> Result:
-        row = (
-            self.rows[paraphrase_id]
-            if row_indices is None
-            else self._all_rows[row_indices[paraphrase_id]]
-        )
+        row = self.rows[paraphrase_id]
         result = {
-            "corpus_id": entry_id,
+            "corpus_id": self._corpus_ids[entry_id],
             "score": score,
             "probability": probability,
             "text": row.answer,
-            "id": row.id or self.ids[paraphrase_id],
-            "question": self.rows[paraphrase_id].question,
+            "id": self.ids[paraphrase_id],
+            "question": row.question,
             "answer": row.answer,
         }
         return merge_columns(result, row.columns, exclude="id")
@@ -231,11 +250,11 @@ def merge_columns(result: Result, columns: Mapping[str, Any], exclude: str) -> R
     return result | {f"column_{name}" if name in result else name: columns[name] for name in names}
 
 
-def _assign_ids(entries: Sequence[Sequence[FaqRow]]) -> list[str]:
-    """A row without an id gets its entry's, or else the entry's index, made unique."""
+def _assign_ids(entries: Sequence[Sequence[FaqRow]], corpus_ids: Sequence[int]) -> list[str]:
+    """A row without an id gets its entry's, or else its `corpus_id`, made unique."""
     explicit_ids, ids = {row.id for rows in entries for row in rows}, []
-    for i, rows in enumerate(entries):
-        default = str(i)
+    for corpus_id, rows in zip(corpus_ids, entries, strict=True):
+        default = str(corpus_id)
         while default in explicit_ids:
             default = f"_{default}"
         default = next((row.id for row in rows if row.id), default)

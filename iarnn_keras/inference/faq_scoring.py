@@ -27,7 +27,7 @@ from iarnn_keras.text.normalization import normalize_key, strip_final_mark
 _SHORTLIST_RANGE, MIN_SHORTLIST_SIZE, _MAX_SHORTLIST_SIZE = 4.0, 3, 8
 _PAIR_WEIGHT, _HUBNESS_WEIGHT, _COVERAGE_WEIGHT, _TEMPERATURE = 0.35, 6.0, 5.0, 2.0
 _MIN_OPPOSITE_COSINE, _OPPOSITE_PENALTY = 0.8, 5.0
-_EXACT_MATCH_SCORE = 30.0  # above any other score
+EXACT_MATCH_SCORE = 30.0  # above any other score
 # "No entry" is a runner-up with this score, so that a margin can't make a poor match probable.
 _NO_ENTRY_SCORE, _MAX_MARGIN = -6.0, 5.0
 # A question of more words is also scored as its last sentences, and as its last 12 words.
@@ -73,13 +73,12 @@ class FaqScorer:
     index: FaqIndex
     embed_texts: Callable[[Array], Array]
 
-    def build_shortlist(
-        self, question: Text, min_count: int = MIN_SHORTLIST_SIZE, mask: Array = None
-    ) -> Shortlist:
-        """Selects at least `min_count` entries. `mask[P]` allows one or more paraphrases."""
+    def build_shortlist(self, question: Text, min_count: int = MIN_SHORTLIST_SIZE) -> Shortlist:
+        """Selects at least `min_count` entries."""
         ops, index = self.backend, self.index
         paraphrases, answers = index.embedded_paraphrases, index.embedded_answers
         subqueries = _split_question(question, ops)
+        key = normalize_key(subqueries[0], ops)  # before correction, which may change the meaning
         subqueries = ops.map_where(
             lambda text: correct_spelling(text, index.spelling, ops), subqueries, subqueries != ""
         )
@@ -100,21 +99,16 @@ class FaqScorer:
             ops.take_along_rows(values, subquery_ids)[:, 0]
             for values in (by_subquery, centroid_cosines, answer_cosines)
         )
-        key = normalize_key(subqueries[0], ops)
         is_exact = (index.keys == key) & (key != "")
         cosines = ops.where(is_exact, 2.0, cosines)
-        nearest = _segment_argmax(
-            cosines if mask is None else ops.where(mask, cosines, -2.0), paraphrases, ops
-        )
+        nearest = _segment_argmax(cosines, paraphrases, ops)
         is_exact = ops.take(is_exact, nearest)
-        scores = ops.where(is_exact, _EXACT_MATCH_SCORE, scores)
-        if mask is not None:
-            scores = ops.where(ops.take(mask, nearest), scores, 2 * EMPTY_SCORE)
+        scores = ops.where(is_exact, EXACT_MATCH_SCORE, scores)
 
         entry_ids = ops.find_top_k(scores, max(min_count, _MAX_SHORTLIST_SIZE))
         top_scores = ops.take(scores, entry_ids)
         is_close = top_scores >= top_scores[0] - _SHORTLIST_RANGE
-        is_selected = (is_close | (ops.arange(entry_ids) < min_count)) & (top_scores > EMPTY_SCORE)
+        is_selected = is_close | (ops.arange(entry_ids) < min_count)
         entry_ids = entry_ids[: ops.count_true(is_selected)]
         columns = [subquery_ids[:, 0], nearest, is_exact, ops.take(cosines, nearest)]
         columns += [centroid_cosines, answer_cosines]
@@ -167,9 +161,7 @@ class FaqScorer:
         scores += _COVERAGE_WEIGHT * (coverage - 0.5)
         # Of two exact matches, the one in the same letter case wins.
         is_same_case = paraphrases == strip_final_mark(shortlist.subqueries[0], ops) + "?"
-        return ops.where(
-            shortlist.is_exact, _EXACT_MATCH_SCORE + ops.to_float(is_same_case), scores
-        )
+        return ops.where(shortlist.is_exact, EXACT_MATCH_SCORE + ops.to_float(is_same_case), scores)
 
 
 def compute_margins(scores: Array, ops: Backend) -> Array:

@@ -1,14 +1,13 @@
 """Runs a model's LiteRT file: a flatbuffer followed by a zip archive that holds `model.json`."""
 
-import contextlib
 import functools
 import io
 import json
 import os
-import queue
+import random
+import threading
 import zipfile
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -50,12 +49,13 @@ class LiteRTScorer(Scorer):
     Args:
         content: The bytes of the LiteRT file.
         path: The file's path, for error messages.
+        thread_count: As in `Scorer`. It is also the most interpreters that a process creates.
 
     Raises:
         InputError: If the file is damaged, or is from a later release.
     """
 
-    def __init__(self, content: bytes, path: Path) -> None:
+    def __init__(self, content: bytes, path: Path, thread_count: int | None = None) -> None:
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 metadata = json.loads(archive.read(_METADATA_FILE))
@@ -67,7 +67,7 @@ class LiteRTScorer(Scorer):
             for name in ("calibration", "faq_calibration"):
                 metadata[name] = PlattScaling(**metadata[name])
             self._info = ModelInfo(*(metadata[name] for name in ModelInfo._fields))
-            super().__init__(Vocabulary.from_config(metadata["vocabulary"]))
+            super().__init__(Vocabulary.from_config(metadata["vocabulary"]), thread_count)
             self.source_checksum = metadata["source_checksum"]
         except InputError:
             raise
@@ -77,10 +77,14 @@ class LiteRTScorer(Scorer):
                 f"{path}: the model file is damaged, or not a model ({cause})"
             ) from error
         self.keras_file: Path | None = None  # the same model, for exporting
-        self._content, self._checksum = content, checksum
-        self._pools: dict[int, queue.LifoQueue[Any]] = {}
-        with suppress_native_stderr(), self._acquire_interpreter():
-            pass  # The first interpreter of a process logs its XNNPACK delegate.
+        self._content, self._path, self._checksum = content, path, checksum
+        self._pools: dict[tuple[int, int], list[_LockedInterpreter]] = {}
+        with suppress_native_stderr():  # The first interpreter of a process logs its delegate.
+            self._choose_interpreter().load()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        arguments = self._content, self._path, self.requested_thread_count, self.keras_file
+        return _restore_scorer, arguments
 
     @property
     def info(self) -> ModelInfo:
@@ -93,27 +97,49 @@ class LiteRTScorer(Scorer):
     def run_signature(self, name: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         """Runs one of the file's signatures: `score`, `embed` or `lookup`."""
         size = name == "score" and len(inputs["candidate_ids"]) * inputs["question_lengths"].max()
-        with self._acquire_interpreter(size < _MAX_RETAINED_TOKEN_PAIRS) as get_runner:
-            return get_runner(name)(**inputs)
+        return self._choose_interpreter().run(name, inputs, size < _MAX_RETAINED_TOKEN_PAIRS)
 
-    @contextlib.contextmanager
-    def _acquire_interpreter(self, is_retained: bool = True) -> Iterator[Any]:
-        """An interpreter serves one thread at a time. A process creates at most one per core."""
-        if (pool := self._pools.get(os.getpid())) is None:
-            pool = queue.LifoQueue()
-            for _ in range(os.process_cpu_count() or 1):
-                pool.put(None)
-            pool = self._pools.setdefault(os.getpid(), pool)
-        get_runner = pool.get()
-        try:
-            get_runner = get_runner or _create_interpreter(self._content)
-            yield get_runner
-        finally:
-            pool.put(get_runner if is_retained else None)
+    def _choose_interpreter(self) -> _LockedInterpreter:
+        """Returns the first idle interpreter of this process, or else a random busy one."""
+        key = os.getpid(), self.thread_count
+        if (pool := self._pools.get(key)) is None:
+            pool = [_LockedInterpreter(self._content) for _ in range(self.thread_count)]
+            pool = self._pools.setdefault(key, pool)
+        return next((item for item in pool if not item.lock.locked()), None) or random.choice(pool)
 
 
-def _create_interpreter(content: bytes) -> Any:
-    """Returns a function from a signature's name to its runner."""
-    interpreter = Interpreter(model_content=content, num_threads=1)
-    interpreter.allocate_tensors()
-    return functools.cache(interpreter.get_signature_runner)
+@functools.lru_cache(maxsize=2)  # A pool's worker unpickles the same model for each task.
+def _restore_scorer(
+    content: bytes, path: Path, thread_count: int | None, keras_file: Path | None
+) -> LiteRTScorer:
+    scorer = LiteRTScorer(content, path, thread_count)
+    scorer.keras_file = keras_file
+    return scorer
+
+
+class _LockedInterpreter:
+    """An interpreter that is created on first use, and serves one thread at a time.
+
+    It never leaves its pool, and `with` always releases a native lock, so no interrupt loses it.
+    """
+
+    def __init__(self, content: bytes) -> None:
+        self.lock = threading.Lock()
+        self._content = content
+        self._get_runner: Any = None
+
+    def load(self) -> Any:
+        """Returns a function from a signature's name to its runner."""
+        if self._get_runner is None:
+            interpreter = Interpreter(model_content=self._content, num_threads=1)
+            interpreter.allocate_tensors()
+            self._get_runner = functools.cache(interpreter.get_signature_runner)
+        return self._get_runner
+
+    def run(self, name: str, inputs: dict[str, np.ndarray], is_retained: bool) -> Any:
+        with self.lock:
+            # A call that raises leaves the interpreter in an unknown state, so it is discarded.
+            get_runner, self._get_runner = self.load(), None
+            outputs = get_runner(name)(**inputs)
+            self._get_runner = get_runner if is_retained else None
+            return outputs

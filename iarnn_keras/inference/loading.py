@@ -53,7 +53,9 @@ def find_model_files(
             return keras_file, litert_file
         if repository.commit:
             raise InputError(
-                f"{model}: not an iarnn model, as it has no {KERAS_FILE} or {LITERT_FILE}"
+                f"{model}: the Hub is offline, and the cache has no {KERAS_FILE} or {LITERT_FILE}"
+                if repository.is_offline
+                else f"{model}: not an iarnn model, as it has no {KERAS_FILE} or {LITERT_FILE}"
             )
     raise InputError(
         f"{model}: no such model. Pass a finished run directory, a .keras or .tflite file, or a "
@@ -61,15 +63,20 @@ def find_model_files(
     )
 
 
-def load_scorer(model: Model = None, revision: str | None = None, **hub_options: Any) -> Scorer:
+def load_scorer(
+    model: Model = None,
+    revision: str | None = None,
+    thread_count: int | None = None,
+    **hub_options: Any,
+) -> Scorer:
     """Returns a model's LiteRT scorer or, if it has no current LiteRT file, its Keras scorer."""
     if isinstance(scorer := getattr(model, "scorer", model), Scorer):
         if revision is not None:
             raise InputError(f"`revision={revision!r}` applies only to a Hub model")
-        return scorer
+        return scorer.with_thread_count(thread_count)
     keras_file, litert_file = find_model_files(model, revision, **hub_options)
     if litert_file:
-        scorer = LiteRTScorer(litert_file.read_bytes(), litert_file)
+        scorer = LiteRTScorer(litert_file.read_bytes(), litert_file, thread_count)
         # The Keras file may have been saved again since the conversion.
         if not keras_file or scorer.source_checksum == compute_archive_checksum(keras_file):
             scorer.keras_file = keras_file
@@ -84,7 +91,7 @@ def load_scorer(model: Model = None, revision: str | None = None, **hub_options:
         )
     from iarnn_keras.models.loading import load
 
-    return load(keras_file).scorer
+    return load(keras_file).scorer.with_thread_count(thread_count)
 
 
 def compute_archive_checksum(keras_file: Path) -> int | None:

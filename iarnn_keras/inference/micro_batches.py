@@ -1,4 +1,4 @@
-"""Splits a large call into micro-batches, which bounds its memory, and runs them on all cores."""
+"""Splits a large call into micro-batches, which bounds its memory, and runs them on threads."""
 
 import concurrent.futures
 import contextlib
@@ -56,18 +56,13 @@ def estimate_pair_costs(question_bytes: np.ndarray, candidate_bytes: np.ndarray)
     return costs * np.maximum(question_bytes, _LONG_QUESTION_BYTES) // _LONG_QUESTION_BYTES
 
 
-def count_cores() -> int:
-    """Returns how many cores a call from this thread may use."""
-    return 1 if getattr(_thread_state, "is_serial", False) else os.process_cpu_count() or 1
-
-
 def disable_parallelism() -> None:
     """Makes this thread's calls serial, for a thread that is one of several workers."""
     _thread_state.is_serial = True
 
 
 def score_in_batches(
-    score_batch: Callable[[Pairs], Sequence[np.ndarray]], pairs: Pairs
+    score_batch: Callable[[Pairs], Sequence[np.ndarray]], pairs: Pairs, thread_count: int
 ) -> Sequence[np.ndarray]:
     """Applies `score_batch` to micro-batches of one or more pairs, and joins its results."""
     question_bytes = estimate_text_bytes(pairs.questions, pairs.max_question_tokens)
@@ -76,7 +71,8 @@ def score_in_batches(
     costs = estimate_pair_costs(question_bytes, candidate_bytes)
     # A batch pads its questions to the longest, so long ones get batches of their own.
     is_long = question_bytes > _LONG_QUESTION_BYTES
-    is_small = costs.sum() < (2 * _MIN_PARALLEL_BYTES if count_cores() > 1 else BATCH_BYTES)
+    is_parallel = _limit_threads(thread_count) > 1
+    is_small = costs.sum() < (2 * _MIN_PARALLEL_BYTES if is_parallel else BATCH_BYTES)
     if is_small and len(pairs.questions) <= len(pairs.candidates) and not is_long.any():
         return score_batch(pairs)
     costs += _BYTES_PER_QUESTION // np.bincount(pairs.question_indices)[pairs.question_indices]
@@ -86,7 +82,7 @@ def score_in_batches(
         for group in np.split(order, [np.count_nonzero(is_long)])
         if len(group)
         for result in _map_batches(
-            lambda i: score_batch(pairs.select(i)), group, costs[group], BATCH_BYTES
+            lambda i: score_batch(pairs.select(i)), group, costs[group], BATCH_BYTES, thread_count
         )
     ]
     inverse_order = np.argsort(order)
@@ -94,7 +90,10 @@ def score_in_batches(
 
 
 def embed_in_batches(
-    embed_batch: Callable[[Sequence[str]], np.ndarray], texts: Sequence[str], max_tokens: int
+    embed_batch: Callable[[Sequence[str]], np.ndarray],
+    texts: Sequence[str],
+    max_tokens: int,
+    thread_count: int,
 ) -> np.ndarray:
     """Applies `embed_batch` to micro-batches of a non-empty sequence of texts."""
     if len(texts) == 1:
@@ -105,7 +104,8 @@ def embed_in_batches(
         return embed_batch([texts[i] for i in indices.tolist()])
 
     indices = np.arange(len(texts))
-    return np.concatenate(_map_batches(embed_indices, indices, costs, _EMBEDDING_BATCH_BYTES))
+    batches = _map_batches(embed_indices, indices, costs, _EMBEDDING_BATCH_BYTES, thread_count)
+    return np.concatenate(batches)
 
 
 def estimate_text_bytes(texts: Sequence[str], max_tokens: np.ndarray | int) -> np.ndarray:
@@ -113,12 +113,20 @@ def estimate_text_bytes(texts: Sequence[str], max_tokens: np.ndarray | int) -> n
     return np.minimum(np.fromiter(map(len, texts), np.int64), max_tokens * TYPICAL_TOKEN_BYTES)
 
 
+def _limit_threads(thread_count: int) -> int:
+    return 1 if getattr(_thread_state, "is_serial", False) else thread_count
+
+
 def _map_batches(
-    function: Callable[[np.ndarray], Any], indices: np.ndarray, costs: np.ndarray, batch_cost: int
+    function: Callable[[np.ndarray], Any],
+    indices: np.ndarray,
+    costs: np.ndarray,
+    batch_cost: int,
+    thread_count: int,
 ) -> list[Any]:
     cumulative = costs.cumsum()
     # Each core gets the same number of batches.
-    core_count = min(count_cores(), max(1, cumulative[-1] // _MIN_PARALLEL_BYTES))
+    core_count = min(_limit_threads(thread_count), max(1, cumulative[-1] // _MIN_PARALLEL_BYTES))
     batch_count = -(-cumulative[-1] // (batch_cost * core_count)) * core_count
     bounds = cumulative.searchsorted(np.arange(1, batch_count) * cumulative[-1] / batch_count)
     batches = [batch for batch in np.split(indices, bounds) if len(batch)]
@@ -127,10 +135,10 @@ def _map_batches(
     with contextlib.suppress(RuntimeError):
         if core_count > 1 and len(batches) > 1:
             # A forked child doesn't inherit its parent's threads, so it needs its own pool.
-            results = _create_thread_pool(os.getpid()).map(function, batches)
+            results = _create_thread_pool(os.getpid(), thread_count).map(function, batches)
     return list(results)
 
 
 @functools.cache
-def _create_thread_pool(process_id: int) -> concurrent.futures.Executor:
-    return concurrent.futures.ThreadPoolExecutor(os.process_cpu_count(), "iarnn")
+def _create_thread_pool(process_id: int, thread_count: int) -> concurrent.futures.Executor:
+    return concurrent.futures.ThreadPoolExecutor(thread_count, "iarnn")

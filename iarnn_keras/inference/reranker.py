@@ -46,12 +46,14 @@ class ListScores(NamedTuple):
 
 
 class Reranker:
-    """Ranks candidate answers to a question, on LiteRT. It is thread-safe.
+    """Ranks candidate answers to a question, on LiteRT. It is thread-safe, and can be pickled.
 
     Args:
         model: A run directory, a `.tflite` or `.keras` file, a Hugging Face name or a `Ranker`.
             Defaults to the general model. One with no LiteRT file runs on TensorFlow.
         revision: The branch, tag or commit of a Hugging Face model.
+        thread_count: The most threads that score at once. Defaults to the cores that the process's
+            affinity and cgroup quota allow, up to 4.
 
     Raises:
         InputError: If the model doesn't exist or is damaged.
@@ -61,8 +63,10 @@ class Reranker:
         1
     """
 
-    def __init__(self, model: Model = None, revision: str | None = None) -> None:
-        self.scorer = load_scorer(model, revision)
+    def __init__(
+        self, model: Model = None, revision: str | None = None, *, thread_count: int | None = None
+    ) -> None:
+        self.scorer = load_scorer(model, revision, thread_count)
 
     @property
     def threshold(self) -> float:

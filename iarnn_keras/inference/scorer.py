@@ -11,6 +11,7 @@ from iarnn_keras.config import MAX_ANSWER_TOKENS, get_segment_overlap
 from iarnn_keras.inference.micro_batches import Pairs, embed_in_batches, score_in_batches
 from iarnn_keras.inference.tokenizer import TokenizedTexts, get_tokenizer
 from iarnn_keras.inference.vocabulary import Vocabulary
+from iarnn_keras.io.cpu import resolve_thread_count
 from iarnn_keras.text.languages import is_unknown_language
 
 # The score of a candidate with no tokens. It is below any other, and has probability 0.
@@ -87,11 +88,17 @@ class Scorer(abc.ABC):
 
     A subclass runs the network on token ids, and this class tokenizes and batches.
 
+    Args:
+        vocabulary: The model's tokens.
+        thread_count: The most threads that a call uses. See `resolve_thread_count`.
+
     Attributes:
         tokenizer: The tokenizer of `vocabulary`.
     """
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, thread_count: int | None = None) -> None:
+        self.requested_thread_count = thread_count
+        self.thread_count = resolve_thread_count(thread_count)
         self.vocabulary, self.tokenizer = vocabulary, get_tokenizer(vocabulary)
 
     @property
@@ -107,6 +114,15 @@ class Scorer(abc.ABC):
     @abc.abstractmethod
     def run_signature(self, name: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         """Runs `score` or `embed` on int32 vectors. See docs/litert.md."""
+
+    def with_thread_count(self, thread_count: int | None) -> Scorer:
+        """Returns the same model with another `thread_count`, or for None this scorer."""
+        if thread_count is None:
+            return self
+        scorer = object.__new__(type(self))
+        vars(scorer).update(vars(self), requested_thread_count=thread_count)
+        scorer.thread_count = resolve_thread_count(thread_count)
+        return scorer
 
     def score_pairs(
         self,
@@ -130,7 +146,7 @@ class Scorer(abc.ABC):
         pairs = Pairs(
             questions, candidates, question_indices, tasks, limits, info.max_question_tokens
         )
-        return PairScores(*score_in_batches(self._score_batch, pairs))
+        return PairScores(*score_in_batches(self._score_batch, pairs, self.thread_count))
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Returns each text's static embedding: a unit vector, or 0 if no token is known."""
@@ -140,7 +156,7 @@ class Scorer(abc.ABC):
             inputs = _to_inputs("", self.tokenizer.encode(batch, limit))
             return self.run_signature("embed", **inputs)["embeddings"][: len(batch)]
 
-        return embed_in_batches(embed_batch, texts, limit)
+        return embed_in_batches(embed_batch, texts, limit, self.thread_count)
 
     def _score_batch(self, pairs: Pairs) -> PairScores:
         question = self.tokenizer.encode(pairs.questions, pairs.max_question_tokens)

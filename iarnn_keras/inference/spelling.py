@@ -2,6 +2,8 @@
 
 A word that neither the model's vocabulary nor the FAQ has becomes the FAQ's most frequent word at
 an optimal string alignment distance of 1: one insertion, deletion, substitution or transposition.
+A typo seldom changes the first letter, as in "deactivate" and "reactivate", so that is kept. So is
+a word with a later capital, such as "MSSQL" or "WebM".
 """
 
 import collections
@@ -15,6 +17,7 @@ from iarnn_keras.backend import Array, Backend, Rule, Text, compile_pattern
 # In a script with no spaces, a run of letters is a whole phrase, so only these are corrected.
 _WORD_PATTERN = r"[\p{Latin}\p{Cyrillic}\p{Greek}]{4,}"
 _ISOLATE_WORDS = Rule(f"({_WORD_PATTERN})", "\n\\1\n")
+_LATER_CAPITAL = r".\p{Lu}"
 _MAX_WORD_BYTES, _MAX_CORRECTIONS = 64, 20_000
 _WILDCARD = "*"
 
@@ -35,7 +38,7 @@ def build_spelling_index(texts: Iterable[str], tokens: Iterable[str]) -> Spellin
     words = [w for w, _ in counts.most_common(_MAX_CORRECTIONS) if len(w) <= _MAX_WORD_BYTES][::-1]
     patterns = {word: i for i, word in enumerate(words)}
     patterns |= {
-        f"{w[:j]}{_WILDCARD}{w[j + 1 :]}": i for i, w in enumerate(words) for j in range(len(w))
+        f"{w[:j]}{_WILDCARD}{w[j + 1 :]}": i for i, w in enumerate(words) for j in range(1, len(w))
     }
     return SpellingIndex(
         dict.fromkeys([*tokens, *counts], 1), patterns, np.array([*words, ""], object)
@@ -49,7 +52,8 @@ def correct_spelling(text: Text, index: SpellingIndex, ops: Backend) -> Text:
         variants = _list_variants(ops.lowercase(ops.clip_text(word, _MAX_WORD_BYTES)), ops)
         matches = ops.look_up(index.patterns, variants)
         best = ops.take(matches, ops.find_top_k(matches, 1))[0]
-        return ops.cond(best >= 0, lambda: index.words[best], lambda: word)
+        is_typo = (best >= 0) & (ops.count_matches(word, _LATER_CAPITAL) == 0)
+        return ops.cond(is_typo, lambda: index.words[best], lambda: word)
 
     pieces = ops.split_lines(ops.apply_rule(text, _ISOLATE_WORDS))
     is_unknown = ops.look_up(index.known_words, ops.map_texts(ops.lowercase, pieces)) < 0
@@ -65,9 +69,9 @@ def _list_variants(word: Text, ops: Backend) -> Array:
     )
     return ops.concatenate(
         [
-            prefixes + _WILDCARD + suffixes,
-            prefixes[:-1] + _WILDCARD + suffixes[1:],
-            prefixes[:-1] + suffixes[1:],
-            prefixes[:-2] + letters[1:] + letters[:-1] + suffixes[2:],
+            prefixes[1:] + _WILDCARD + suffixes[1:],
+            prefixes[1:-1] + _WILDCARD + suffixes[2:],
+            prefixes[1:-1] + suffixes[2:],
+            prefixes[1:-2] + letters[2:] + letters[1:-1] + suffixes[3:],
         ]
     )

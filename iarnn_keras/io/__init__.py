@@ -1,1 +1,1 @@
-"""Safe writes to caches and to users' directories, and suppression of libraries' output."""
+"""Safe writes to caches and to users' directories, CPU limits, and output suppression."""

@@ -1,5 +1,7 @@
 """Fits the probability that an FAQ's top entry is correct."""
 
+import collections
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +12,7 @@ from iarnn_keras.evaluation.abstention import TopCandidates
 from iarnn_keras.evaluation.faq import FaqPrediction, TopEntry, compute_top_probabilities
 from iarnn_keras.examples import FaqRow
 from iarnn_keras.inference.faq import Faq
+from iarnn_keras.inference.faq_scoring import EXACT_MATCH_SCORE
 from iarnn_keras.inference.scorer import PlattScaling, Scorer
 from iarnn_keras.models import calibration
 from iarnn_keras.models.ranker import Ranker
@@ -18,6 +21,8 @@ from iarnn_keras.samples import OFF_TOPIC_QUESTIONS
 # Fewer dev questions can't fit the margin's slope, or improve on a starting model's calibration.
 MIN_REFIT_QUESTIONS = 100
 _UNCOVERED_INTERVAL = 4
+_MAX_UNCOVERED_QUESTIONS, _MAX_UNCOVERED_FRACTION = 500, 0.05
+_WORD, _MIN_SHARING_ENTRIES = re.compile(r"\w+"), 3
 _SMOOTHING = 0.25  # in logits
 # A unit of steepening lowers the logit by 1 at the score 0, and leaves it unchanged at 10.
 _SLOPE_STEP, _MAX_STEEPENING = 0.1, 8.0
@@ -33,9 +38,11 @@ def fit_faq_calibration(
 
     An FAQ has no uncovered questions, so every fourth is also used as one, without its own entry.
     With a `starting` model, the bot then answers no more of `OFF_TOPIC_QUESTIONS` than that one.
+    Those are English, so any other bot is limited on unanswerable questions in its own language.
     """
     predictions = [prediction for prediction in predictions if prediction.has_paraphrase]
     scaling = model.faq_calibration.scaling
+    has_reference = bool(scaling.slope) and not model.languages
     if len(predictions) >= (MIN_REFIT_QUESTIONS if scaling.slope else calibration.MIN_QUESTIONS):
         uncovered = [p.top_negative for p in predictions[::_UNCOVERED_INTERVAL] if p.top_negative]
         entries = [*(prediction.top for prediction in predictions), *uncovered]
@@ -47,9 +54,11 @@ def fit_faq_calibration(
         )
         threshold = scaling.threshold if scaling.margin_slope else calibration.find_threshold(top)
         scaling = fitted._replace(threshold=threshold)
-    if not scaling.slope:
-        return
-    if starting:
+    if not has_reference:
+        scaling = scaling if scaling.slope else model.calibration.scaling
+        for entries in _list_uncovered_entries(Faq(rows, model)):
+            scaling = _limit_uncovered_answers(scaling, entries)
+    elif starting:
         starting_entries = _find_off_topic_entries(Faq(rows, starting))
         limit = _count_answers(starting.info.faq_calibration, starting_entries)
         scaling = _limit_answers(scaling, _find_off_topic_entries(Faq(rows, model)), limit)
@@ -60,6 +69,48 @@ def fit_faq_calibration(
 def _find_off_topic_entries(faq: Faq) -> list[TopEntry]:
     info = faq.scorer.info
     return [TopEntry.from_scores(r.scores, info) for r in faq.score_entries(OFF_TOPIC_QUESTIONS)]
+
+
+def _list_uncovered_entries(faq: Faq) -> list[list[TopEntry]]:
+    """Returns the best other entries for two kinds of unanswerable question in the FAQ's language.
+
+    The first is a stored question without its entry. The second stands for an off-topic question:
+    it keeps the words that several entries share, and spells each other word backwards.
+    """
+    rows = [row for row in faq.rows if row.question]
+    entry_words = {
+        (row.answer, word) for row in rows for word in _WORD.findall(row.question.lower())
+    }
+    entry_counts = collections.Counter(word for _, word in entry_words)
+
+    def reverse_rare_word(word: re.Match[str]) -> str:
+        return word[0] if entry_counts[word[0].lower()] >= _MIN_SHARING_ENTRIES else word[0][::-1]
+
+    rows, info = rows[:: len(rows) // _MAX_UNCOVERED_QUESTIONS + 1], faq.scorer.info
+    stored = [row.question for row in rows]
+    groups = []
+    for questions in (stored, [_WORD.sub(reverse_rare_word, text) for text in stored]):
+        entries = []
+        for row, result in zip(rows, faq.score_entries(questions, min_count=4), strict=True):
+            is_other = faq.index.answers[result.entry_ids] != row.answer
+            scores = result.scores[
+                is_other & (result.scores / info.temperature < EXACT_MATCH_SCORE)
+            ]
+            entries += [TopEntry.from_scores(scores, info)] if len(scores) else []
+        groups.append(entries)
+    return groups
+
+
+def _limit_uncovered_answers(scaling: PlattScaling, entries: Sequence[TopEntry]) -> PlattScaling:
+    """Lowers the offset until at most `_MAX_UNCOVERED_FRACTION` of the entries pass."""
+    if not entries:
+        return scaling
+    scores, margins = np.array(entries).T
+    logits = scaling.slope * scores + scaling.margin_slope * margins + scaling.offset
+    excess = np.quantile(logits, 1 - _MAX_UNCOVERED_FRACTION) - scipy.special.logit(
+        scaling.threshold
+    )
+    return scaling._replace(offset=scaling.offset - max(float(excess), 0))
 
 
 def _count_answers(scaling: PlattScaling, entries: Sequence[TopEntry]) -> float:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import itertools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from iarnn_keras.inference.loading import load_scorer
 from iarnn_keras.inference.scorer import ModelInfo, Scorer
 from iarnn_keras.inference.vocabulary import BYTES_PER_TOKEN
 from iarnn_keras.layers.base import Tensor
@@ -21,6 +23,8 @@ from iarnn_keras.models.runtime import check_runtime
 from iarnn_keras.models.siamese import SiameseGraph
 
 _INSPECTED_PAIRS_PER_CALL = 64
+# Building a Keras model from intermediate tensors modifies their graph, so it isn't thread-safe.
+_tracing_lock = threading.RLock()
 
 
 class KerasScorer(Scorer):
@@ -36,6 +40,9 @@ class KerasScorer(Scorer):
         super().__init__(ranker.vocabulary)
         self.ranker, self._symbolic_graph = ranker, graph
         self._get_traced = functools.cache(self.trace_signature)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_scorer, (self.ranker, None, self.requested_thread_count)
 
     @functools.cached_property
     def graph(self) -> keras.Model:
@@ -59,7 +66,9 @@ class KerasScorer(Scorer):
         return f"{compute_weights_checksum(self.ranker):08x}"
 
     def run_signature(self, name: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        outputs = self._get_traced(name)(**{k: tf.constant(v) for k, v in inputs.items()})
+        with _tracing_lock:
+            function = self._get_traced(name)
+        outputs = function(**{k: tf.constant(v) for k, v in inputs.items()})
         return {key: value.numpy() for key, value in outputs.items()}
 
     def trace_signature(self, name: str) -> Any:

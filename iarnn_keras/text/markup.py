@@ -31,7 +31,7 @@ MARKUP_RULES = (
     # A tag that a sentence mentions is text. The inner spaces keep it from the third rule.
     Rule(rf"([A-Za-z] |`)<({_TAG_NAME} ?/?)>( [a-z]|[`?,]|\.? *\z)", r"\1< \2 >\3", trigger="<"),
     Rule(rf"<({_TAG_NAME} ?/?)>([\"']? (?i:tag|element|vs|and <|or <))", r"< \1 >\2", trigger="<"),
-    Rule(rf"</?{_TAG_NAME}(?:{_ATTRIBUTES})?[{_SPACE}]*/?>", " ", trigger="<"),
+    Rule(rf"</?{_TAG_NAME}(?:{_ATTRIBUTES}|[{_SPACE}]*/?)>", " ", trigger="<"),
     Rule(rf"\]\((?:https?://|mailto:|/)[^{_SPACE}()]*\)", " ", trigger="]("),
     Rule(rf"((?:^|[{_SPACE}])[\"'`(]?(?:{_PATH}))|\\r\\n|\\n", r"\1 ", trigger="\\n"),
 )

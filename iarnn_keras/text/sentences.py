@@ -5,7 +5,7 @@ import regex
 # A full stop ends no sentence after an initial or a title.
 _SENTENCE_BOUNDARY = regex.compile(
     r"(?<=[.?!][\"'”’)]?)(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|St|No|vs)\.)\s+(?=[\"'“(]?[\p{Lu}\p{Lo}\d])"
-    r"|(?<=[。？！])\s*|\s*\n\s*"
+    r"|(?<=[。？！])\s*|(?<!\s)[^\S\n]*+\n\s*"
 )
 
 

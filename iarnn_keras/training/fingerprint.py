@@ -42,6 +42,8 @@ def compute_fingerprint(config: Config, splits: Splits) -> str:
         digest.update(splits.shards.statistics.digest.encode())
     for example in (*splits.train, *splits.paraphrases, *splits.dev):
         digest.update(json.dumps([example.question, list(example.candidates)]).encode())
+        if example.where:
+            digest.update(json.dumps(example.where, default=list).encode())
         digest.update(np.array([*example.labels, *(example.teacher_scores or ())], np.float32))
     return digest.hexdigest()
 

@@ -25,7 +25,10 @@ _GROUP_SIZE = 16  # Paraphrases of an entry are shuffled in groups, so that batc
 
 
 class ParaphraseEpochs:
-    """Like `InMemoryEpochs`, with each question's token counts as input and its entry as label.
+    """Like `InMemoryEpochs`, with each question's token counts as input.
+
+    The labels `[B, B]` compare the batch's questions: 1 for the same entry, 0 for another, and −1
+    for the question itself, or for an entry that its filter excludes.
 
     Attributes:
         token_ids: The tokens that the questions have, which are the columns of the counts.
@@ -39,7 +42,16 @@ class ParaphraseEpochs:
         self.token_ids = np.setdiff1d(counts.indices, [model.vocabulary.unknown_id])
         self._counts, self._config = counts[:, self.token_ids], model.config
         answers = [example.right[0] for example in examples]
-        self._entry_ids = np.unique(answers, return_inverse=True)[1]
+        distinct_answers, self._entry_ids = np.unique(
+            np.array(answers, object), return_inverse=True
+        )
+        filters: dict[frozenset[str], int] = {}
+        self._filter_ids = np.array(
+            [filters.setdefault(e.excluded_answers, len(filters)) for e in examples]
+        )
+        self._is_excluded = np.array(
+            [[a in excluded for a in distinct_answers] for excluded in filters]
+        )
         self.steps = max(_MIN_STEPS, math.ceil(_PASSES * len(examples) / _BATCH_SIZE))
 
     def get_batches(self, epoch: int, first_step: int) -> tf.data.Dataset:
@@ -55,11 +67,18 @@ class ParaphraseEpochs:
                 indices = order[:_BATCH_SIZE]
                 counts = self._counts[indices]
                 counts.data[rng.random(counts.nnz) < self._config.dropout] = 0
-                yield counts.toarray(), self._entry_ids[indices]
+                yield counts.toarray(), self._build_labels(indices)
 
-        specs = tf.TensorSpec([None, len(self.token_ids)]), tf.TensorSpec([None], tf.int64)
+        specs = tf.TensorSpec([None, len(self.token_ids)]), tf.TensorSpec([None, None], tf.int8)
         batches = tf.data.Dataset.from_generator(generate_batches, output_signature=specs)
         return batches.skip(first_step)
+
+    def _build_labels(self, indices: np.ndarray) -> np.ndarray:
+        entry_ids = self._entry_ids[indices]
+        labels = (entry_ids[:, None] == entry_ids).astype(np.int8)
+        labels[self._is_excluded[np.ix_(self._filter_ids[indices], entry_ids)]] = -1
+        np.fill_diagonal(labels, -1)
+        return labels
 
 
 class StaticEmbeddingModel(keras.Model):
@@ -81,8 +100,7 @@ class StaticEmbeddingModel(keras.Model):
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, *args: Any, **kwargs: Any
     ) -> Tensor:
-        is_other = ~tf.eye(tf.size(y), dtype=tf.bool)
-        is_positive = tf.equal(y[:, None], y) & is_other
+        is_other, is_positive = y >= 0, y > 0
         total, positive = (
             tf.reduce_logsumexp(tf.where(mask, y_pred, -1e4), 1) for mask in (is_other, is_positive)
         )

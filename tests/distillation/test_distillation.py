@@ -128,25 +128,23 @@ def test_missing_teacher_extra_error_names_extra(monkeypatch):
         check_teacher_extra()
 
 
-def test_int8_teachers_match_sentence_transformers(capsys, monkeypatch):
-    library = pytest.importorskip("sentence_transformers")
+def test_int8_teachers_match_sentence_transformers(teacher, capsys, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])
     answers = ["Jane Austen wrote Emma.", "It rains.", "Emma is a novel about a matchmaker. " * 9]
     example = ik.Example("Who wrote Emma?", answers, [1, 0, 0])
     (scored,) = ik.teach([example], mine=0)
-    expected = library.CrossEncoder(CROSS_ENCODER).predict([(example.question, a) for a in answers])
+    expected = teacher.CrossEncoder(CROSS_ENCODER).predict([(example.question, a) for a in answers])
     np.testing.assert_allclose(scored.teacher_scores, expected, atol=0.6)
 
     (scored,) = ik.teach([example], SENTENCE_ENCODER, mine=0)
-    question, *vectors = library.SentenceTransformer(SENTENCE_ENCODER).encode(
+    question, *vectors = teacher.SentenceTransformer(SENTENCE_ENCODER).encode(
         [example.question, *answers]
     )
     np.testing.assert_allclose(scored.teacher_scores, 25 * (vectors @ question) - 14, atol=0.8)
     assert not capsys.readouterr().out and not logging.root.handlers
 
 
-def test_teach_writes_trainable_shards_from_passages(iarnn, tmp_path, no_export):
-    pytest.importorskip("sentence_transformers")
+def test_teach_writes_trainable_shards_from_passages(iarnn, tmp_path, no_export, teacher):
     faq = ik.read_examples(DEMO_FAQ)
     (tmp_path / "passages.txt").write_text("\n".join(example.right[0] for example in faq))
     (tmp_path / "questions.txt").write_text("\n".join(example.question for example in faq[:30]))
@@ -159,8 +157,7 @@ def test_teach_writes_trainable_shards_from_passages(iarnn, tmp_path, no_export)
     assert iarnn(*shlex.split(out.partition("Next: iarnn")[2]), "--epochs=1", *TINY_FLAGS)[0] == 0
 
 
-def test_pretrain_writes_compact_model(iarnn, tmp_path, no_export):
-    pytest.importorskip("sentence_transformers")
+def test_pretrain_writes_compact_model(iarnn, tmp_path, no_export, teacher):
     faq = ik.read_examples(DEMO_FAQ)[:40:2]
     answers = [example.right[0] for example in faq]
     files = {

@@ -12,6 +12,7 @@ from iarnn_keras.distillation.cache import compute_cached
 from iarnn_keras.distillation.teachers import load_teacher
 
 library = pytest.importorskip("sentence_transformers")
+pytestmark = pytest.mark.teacher
 QUESTION = "Who wrote Emma?"
 PAIRS = [(QUESTION, "Jane Austen wrote Emma."), (QUESTION, "Preheat the oven, and grease a tin.")]
 TINY_BERT = "cross-encoder/ms-marco-TinyBERT-L2-v2"

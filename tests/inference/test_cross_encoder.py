@@ -32,7 +32,7 @@ def test_max_length_truncates_the_longer_text(reranker):
     )
 
 
-def test_activation_fn_applies_from_the_constructor_and_from_predict(reranker):
+def test_activation_fn_applies_from_the_constructor_and_from_predict(reranker, teacher):
     torch = pytest.importorskip("torch")
     logits = ik.CrossEncoder(reranker).predict(PAIRS)
     model = ik.CrossEncoder(reranker, activation_fn=torch.sigmoid)
@@ -59,7 +59,7 @@ def test_unsupported_arguments_are_rejected(arguments, message, tmp_path, monkey
         ik.CrossEncoder(**arguments)
 
 
-def test_sentence_transformers_defaults_and_evaluator_are_accepted(reranker):
+def test_sentence_transformers_defaults_and_evaluator_are_accepted(reranker, teacher):
     library = pytest.importorskip("sentence_transformers.cross_encoder")
 
     def get_defaults(function):
@@ -78,3 +78,14 @@ def test_sentence_transformers_defaults_and_evaluator_are_accepted(reranker):
     samples = [{"query": QUESTION, "positive": ANSWERS[1:2], "documents": ANSWERS}]
     results = evaluation.CrossEncoderRerankingEvaluator(samples)(model)
     assert (results["base_mrr@10"], results["mrr@10"]) == (0.5, 1)
+
+
+def test_assigned_max_seq_length_is_honoured(reranker):
+    model = ik.CrossEncoder(reranker)
+    untruncated = model.predict(PAIRS)
+    model.max_seq_length = 8
+    assert (
+        model.predict(PAIRS).tolist()
+        == ik.CrossEncoder(reranker, max_length=8).predict(PAIRS).tolist()
+    )
+    assert model.max_length == 8 and model.predict(PAIRS).tolist() != untruncated.tolist()

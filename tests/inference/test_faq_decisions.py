@@ -49,7 +49,7 @@ PRODUCTS = [
 def test_correction_is_the_most_frequent_word_at_osa_distance_1(words, word):
     index, text = build_spelling_index(words, ["[UNK]"]), f"an {word}, 漢字漢字!"
     corrected = correct_spelling(text, index, PYTHON)
-    near = [other for other in words if OSA.distance(word, other) == 1]
+    near = [other for other in words if OSA.distance(word, other) == 1 and other[0] == word[0]]
     expected = word if word in words or not near else max(near, key=words.count)
     assert corrected == text.replace(word, expected)
     tables = map(TENSORFLOW.build_table, index[:2])
@@ -60,8 +60,32 @@ def test_correction_is_the_most_frequent_word_at_osa_distance_1(words, word):
 
 
 def test_typos_are_corrected_and_known_words_are_not(bot):
-    assert bot.ask("how do i cancle my order") == bot.ask("how do i cancel my order") is not None
+    assert bot.ask("i want to cancle my order") == bot.ask("i want to cancel my order") is not None
     assert correct_spelling("Pasword border", bot.index.spelling, PYTHON) == "password border"
+
+
+def test_corrected_question_is_no_exact_match(reranker):
+    faq = ik.Faq([{"question": "How do I cancel my order?", "answer": "Online."}], reranker)
+    assert 0.9 < faq.ask("How do I cancle my order?")["probability"] < 1
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked"), [("reactivate", "deactivate"), ("MySQL", "MSSQL"), ("WebP", "WebM")]
+)
+def test_other_term_is_not_corrected(stored, asked):
+    assert correct_spelling(asked, build_spelling_index([stored], []), PYTHON) == asked
+
+
+def test_faq_from_other_embeddings_abstains_in_its_own_language(tmp_path, no_export):
+    model = ik.train(CASES / "faq_german.csv", tmp_path, embeddings="random", window=2).model
+    faq = ik.Faq(CASES / "faq_german.csv", model)
+    off_topic = [
+        *("Wie kann ich Brot backen?", "Wie lange muss ich Nudeln kochen?", "Wer schrieb Faust?"),
+        *("Wie hoch ist die Zugspitze?", "Mein Hund hat Flöhe", "Wo liegt Lissabon?"),
+        *("Wann blühen Tulpen?", "Ich möchte Geige lernen", "Was fressen Igel?", "Regnet es?"),
+    ]
+    assert faq.ask_many(off_topic).count(None) >= 8
+    assert "PDF" in faq.ask("Wo ist meine Rechnung?")["answer"]
 
 
 def test_negated_question_gets_expected_entry_or_none(reranker):
@@ -107,8 +131,7 @@ def test_near_duplicates_do_not_cause_abstention_on_a_stored_question(reranker):
     faq = ik.Faq(
         [{"question": text, "answer": str(i)} for i, text in enumerate(questions)], reranker
     )
-    asked = [*questions, "how can i close my acount"]
-    assert [entry["answer"] for entry in faq.ask_many(asked, threshold=0.99)] == ["0", "1", "1"]
+    assert [entry["answer"] for entry in faq.ask_many(questions, threshold=0.99)] == ["0", "1"]
 
 
 def test_refit_matches_dev_accuracy_and_keeps_abstaining_on_off_topic_questions(

@@ -102,7 +102,9 @@ def test_markup_and_symbols_leave_adjoining_words_intact(reranker, text, expecte
 def test_tokens_match_hugging_face_across_scripts(multilingual_tokens, lowercase, keep_accents):
     tokens = multilingual_tokens
     ids = {token: i for i, token in enumerate(tokens)}
-    reference = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, unk_token="[UNK]"))
+    reference = tokenizers.Tokenizer(
+        tokenizers.models.WordPiece(ids, unk_token="[UNK]", max_input_chars_per_word=100)
+    )
     strips = lowercase and not keep_accents
     reference.normalizer = tokenizers.normalizers.BertNormalizer(
         strip_accents=strips, lowercase=lowercase
@@ -111,7 +113,9 @@ def test_tokens_match_hugging_face_across_scripts(multilingual_tokens, lowercase
     actual = Vocabulary(tuple(tokens), lowercase, keep_accents)
     # With accents, TF Text also folds compatibility characters, such as `²` and Thai's `ำ`.
     texts = [unicodedata.normalize("NFKC", text) for text in SCRIPTS] if strips else SCRIPTS
-    expected = [encoding.ids for encoding in reference.encode_batch(texts)]
+    # `transformers` still requires a release before 1.0, which encodes without compiling.
+    encoder = reference.compile() if hasattr(reference, "compile") else reference
+    expected = [list(encoder.encode(text).ids) for text in texts]
     assert encode_texts(actual, tf.constant(SCRIPTS)).to_list() == expected
     assert encode(actual, SCRIPTS) == expected
 

@@ -240,7 +240,7 @@ def test_invalid_custom_cell_raises_with_cause():
     assert rnn.cells[0].kernels["b"].numpy().tolist() == [0] * 4
 
 
-@pytest.mark.parametrize("backend", ["jax", "torch"])
+@pytest.mark.parametrize("backend", ["jax", pytest.param("torch", marks=pytest.mark.teacher)])
 def test_cells_run_on_other_backends(backend, monkeypatch):
     if not importlib.util.find_spec(backend):
         pytest.skip(f"{backend} isn't installed")

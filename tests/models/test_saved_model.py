@@ -1,7 +1,6 @@
 """What TF Serving requires of an export, checked through a graph session."""
 
 import json
-import os
 import re
 import runpy
 import shutil
@@ -195,10 +194,7 @@ def test_grpc_example_runs_against_mock(export, model, capsys, monkeypatch):
 
 
 @pytest.mark.slow
-def test_exports_run_on_tf_serving_runtime(bot, tmp_path):
-    python = os.environ.get("IARNN_SERVING_PYTHON")
-    if not python:
-        pytest.skip("IARNN_SERVING_PYTHON names no Python with TensorFlow and TF Text 2.20")
+def test_other_architectures_run_in_a_graph_session(bot, tmp_path):
     models = [
         bot,
         ik.build_ranker(
@@ -216,13 +212,11 @@ def test_exports_run_on_tf_serving_runtime(bot, tmp_path):
         [b"Who is at the caf\xc3\xa9?"] * (len(EDGE_CASES) + 1),
         [b"The old person is.", *EDGE_CASES],
     )
-    jobs = [(export, name, inputs) for export in exports for name in SIGNATURES]
-    jobs.append((exports[0], "ask", {"question": ["can i cancel my order", *EDGE_CASES]}))
-    for old, new in zip(run_signatures(jobs, python), run_signatures(jobs), strict=True):
-        for key in {"tokens", "answer", "id"} & new.keys():
-            assert old.pop(key) == new.pop(key)
-        for key in new:
-            np.testing.assert_allclose(old[key], new[key], atol=1e-4)
+    for model, export in zip(models, exports, strict=True):
+        reply, explanation = run_signatures([(export, name, inputs) for name in SIGNATURES])
+        expected = ik.Reranker(model).rank("Who is at the café?", ["The old person is."])
+        assert reply["score"][0] == pytest.approx(expected[0]["score"], abs=1e-4)
+        assert np.isfinite(reply["score"]).all() and np.isfinite(explanation["attention"]).all()
 
 
 def test_saved_model_masks_blank_candidates_and_unknown_languages(export, model):

@@ -38,12 +38,15 @@ setup(
     ],
     extras_require={
         "teacher": [
-            "ctranslate2>=4.6.1",
-            "faiss-cpu>=1.12",
             "onnx>=1.20",
             "onnxruntime>=1.24.1",
             "sentence-transformers>=6.3",
             "torch",
+        ],
+        "pretraining": [
+            "iarnn-keras[teacher]",
+            "ctranslate2>=4.6.1",
+            "faiss-cpu>=1.12",
             "transformers",
         ],
         "serve": shared["SERVE_REQUIREMENTS"],

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 from pathlib import Path
 
 import common
@@ -18,7 +19,8 @@ PLOTTED = ("OARNN", "IARNN-WORD", "IARNN-GATE")
 
 @functools.cache
 def read_sentence_lists(directory):
-    from iarnn_keras.data.pretraining_corpus import read_pretraining_corpus
+    sys.path.append(str(Path(__file__).parent.parent))
+    from trainers.pretraining.corpus import read_pretraining_corpus
 
     lists = [
         example.select(
@@ -81,7 +83,7 @@ def save_plot(results, file):
 
 def main():
     flags = create_parser(__doc__, "runs/attention")
-    flags.add_argument("--source", type=Path, required=True, help="As for `iarnn pretrain`.")
+    flags.add_argument("--source", type=Path, required=True, help="As for `trainers/general.py`.")
     arguments = flags.parse_args()
     keys = [
         *itertools.product([ALL], variants.NAMES),

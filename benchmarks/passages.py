@@ -6,21 +6,17 @@ NPL and CISI have no split. They are dev data: the segment length was chosen on 
 import dataclasses
 import itertools
 import logging
-from pathlib import Path
 
 import common
+import covid_qa
 import numpy as np
 
 import iarnn_keras as ik
-from iarnn_keras.config import CROSS_ENCODER
 from iarnn_keras.data.beir import read_beir
 from iarnn_keras.data.first_stage import FirstStage
-from iarnn_keras.distillation.teacher_scoring import add_teacher_scores
-from iarnn_keras.distillation.teachers import load_teacher
-from iarnn_keras.evaluation.evaluator import score_examples
-from iarnn_keras.evaluation.ranking_metrics import compute_per_question
+from iarnn_keras.inference.ranking import score_examples
 
-COLLECTIONS, SEEDS = ("npl", "cisi"), range(3)
+COLLECTIONS = "npl", "cisi"
 SURROUNDING_WORDS = 900
 # The general model was trained on none of the last three formats.
 IDENTIFIER_FORMATS = (
@@ -39,13 +35,6 @@ def load_queries(arguments, name, depth=20):
 
 def compute_ndcg(model, examples, **options):
     return ik.evaluate(model, examples, **options).metrics["ndcg_at_10"]
-
-
-def compute_teacher_ndcg(examples):
-    scored = add_teacher_scores(examples, load_teacher(CROSS_ENCODER))
-    labels, scores = [e.labels for e in scored], [np.array(e.teacher_scores) for e in scored]
-    grades = [list(example.qrels.values()) for example in examples]
-    return compute_per_question(labels, scores, grades)["ndcg_at_10"].mean()
 
 
 def read_documents(arguments, name):
@@ -75,6 +64,11 @@ def measure_retrieval(arguments, model):
         )
         rows.append([f"{name}, top {depth}", *(f"{value:.3f}" for value in values)])
     common.print_table(["nDCG@10", "BM25", "Model", "Rank fusion"], rows)
+    examples = covid_qa.load_examples(arguments.data)
+    scores = score_examples(model.scorer, examples)
+    hits = [(e.labels[0], e.labels[row.argmax()]) for e, row in zip(examples, scores, strict=True)]
+    row = [f"{value:.3f}" for value in np.mean(hits, axis=0)]
+    common.print_table(["P@1", "BM25", "Model"], [["COVID-QA, top 20", *row]])
 
 
 def measure_long_documents(arguments, model):
@@ -116,35 +110,10 @@ def measure_robustness(arguments, model):
     common.print_table([f"On WikiQA's {arguments.split} questions", "Fraction"], rows)
 
 
-def measure_teach(arguments, model):
-    """Distills on a collection's own documents, with none of its queries or judgements."""
-    rows = []
-    for name in COLLECTIONS:
-        directory, examples = arguments.output_dir / name, load_queries(arguments, name)
-        if not (directory / "lists").exists():
-            directory.mkdir(parents=True, exist_ok=True)
-            lines = (" ".join(text.split()) for text in read_documents(arguments, name))
-            (directory / "passages.txt").write_text("\n".join(lines))
-            flags = [f"--passages={directory}/passages.txt", *arguments.teach_flags.split()]
-            common.run_command("teach", *flags, f"--output_dir={directory}/lists")
-        values = []
-        for seed in SEEDS:
-            if not (path := directory / str(seed)).joinpath("metrics.json").exists():
-                ik.train(
-                    f"{directory}/lists/lists-*.jsonl", path, init_from=arguments.model, seed=seed
-                )
-            values.append(compute_ndcg(path, examples))
-        after = f"{np.mean(values):.3f} ± {np.std(values, ddof=1):.3f}"
-        before, teacher = compute_ndcg(model, examples), compute_teacher_ndcg(examples)
-        rows.append([name, f"{before:.3f}", after, f"{teacher:.3f}"])
-    common.print_table(["nDCG@10, top 20", "Before", "After `teach --passages`", "Teacher"], rows)
-
-
 TABLES = {
     "retrieval": measure_retrieval,
     "long": measure_long_documents,
     "robustness": measure_robustness,
-    "teach": measure_teach,
 }
 
 if __name__ == "__main__":
@@ -152,9 +121,6 @@ if __name__ == "__main__":
     parser.add_argument("tables", nargs="+", choices=TABLES)
     parser.add_argument("--model", default="general")
     parser.add_argument("--split", choices=("dev", "test"), default="test")
-    parser.add_argument("--output_dir", type=Path, default=Path("runs/passages"))
-    flags = "--written_questions=4000 --passage_fraction=1 --paraphrase_teacher=none"
-    parser.add_argument("--teach_flags", default=flags)
     arguments = parser.parse_args()
     logging.getLogger("iarnn_keras").setLevel(logging.ERROR)
     for table in arguments.tables:

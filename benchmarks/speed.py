@@ -1,6 +1,7 @@
 """Times the general model beside its peers, from raw strings to scores, each in its own process.
 
-No system gets a text twice, since a repeat would hide the cost of a new shape or of a cache miss.
+Each workload is timed in five rounds, and each system's best round counts. Every round has new
+processes, since a repeated text would hide the cost of a new shape or of a cache miss.
 """
 
 import contextlib
@@ -24,6 +25,7 @@ CROSS_ENCODERS = {
 }
 # Systems take turns on parts of a workload, so that a noisy minute affects them all.
 PART_COUNT = 6
+ROUND_COUNT = 5
 START_COUNT = 3
 
 
@@ -47,17 +49,16 @@ class Worker(contextlib.AbstractContextManager):
         self.process.communicate()
 
 
-def list_systems(previous_python):
+def list_systems(previous_python, includes_tensorflow):
     """Returns each system's `Worker` arguments, after converting or downloading its model."""
     import huggingface_hub
 
     from iarnn_keras.io.files import get_cache_directory
 
-    loaders = {
-        RERANKER: [systems.load_reranker],
-        "`Ranker`": [systems.load_keras_ranker],
-        "SavedModel": [systems.load_saved_model, systems.export_general_model()],
-    }
+    loaders = {RERANKER: [systems.load_reranker]}
+    if includes_tensorflow:
+        loaders["`Ranker`"] = [systems.load_keras_ranker]
+        loaders["SavedModel"] = [systems.load_saved_model, systems.export_general_model()]
     for label, name in CROSS_ENCODERS.items():
         directory = get_cache_directory() / "benchmarks" / name
         onnx_cross_encoder.convert_model(name, directory)
@@ -67,7 +68,7 @@ def list_systems(previous_python):
     loaders[POTION] = [systems.load_static_model, directory]
     commands = {label: [sys.executable, *loader] for label, loader in loaders.items()}
     if previous_python:
-        commands["previous release"] = [previous_python, systems.load_keras_ranker]
+        commands["previous release"] = [previous_python, systems.load_reranker]
     return commands
 
 
@@ -98,6 +99,16 @@ def measure_calls(workers, calls):
         label: ([seconds for seconds, _ in rows], np.concatenate([scores for _, scores in rows]))
         for label, rows in results.items()
     }
+
+
+def measure_round(commands, calls):
+    """Returns each workload's `measure_calls`, and each system's peak memory."""
+    with contextlib.ExitStack() as stack:
+        workers = {label: stack.enter_context(Worker(*c)) for label, c in commands.items()}
+        for worker in workers.values():
+            worker.run_calls([[("a question", ["an answer " * n] * n)] for n in (1, 2, 90)])
+        results = {name: measure_calls(workers, workload) for name, workload in calls.items()}
+        return results, [worker.read_peak_memory() for worker in workers.values()]
 
 
 def compute_speed(seconds, scores):
@@ -148,8 +159,10 @@ def main():
     parser = common.create_parser(__doc__)
     parser.add_argument("--plot", type=Path, help="An image file, for accuracy against speed.")
     parser.add_argument("--previous_python", help="The Python of a venv with another release.")
+    parser.add_argument("--round_count", type=int, default=ROUND_COUNT)
+    parser.add_argument("--tensorflow", action="store_true", help="Also time TensorFlow runtimes.")
     arguments = parser.parse_args()
-    commands = list_systems(arguments.previous_python)
+    commands = list_systems(arguments.previous_python, arguments.tensorflow)
     tests = {name: common.load_split(arguments, name, "test") for name in ("wikiqa", "trecqa")}
     # Neighbouring questions share sentences.
     squad = common.load_split(arguments, "squad-sentences", "train")[::6]
@@ -157,19 +170,22 @@ def main():
     sentences = common.load_split(arguments, "wikiqa", "train")
     calls = {
         "WikiQA, a question a call": workloads.split_by_question(tests["wikiqa"]),
-        "WikiQA, 1,000 pairs a call": workloads.split_in_bulk(sentences)[:12],
+        "WikiQA, 1,000 pairs a call": workloads.split_in_bulk(sentences)[:4],
         "TrecQA, a question a call": workloads.split_by_question(tests["trecqa"]),
-        "passages, a question a call": workloads.split_by_question(passages[:100]),
-        "passages, 1,000 pairs a call": workloads.split_in_bulk(passages[100:]),
+        "passages, a question a call": workloads.split_by_question(passages[:30]),
+        "passages, 1,000 pairs a call": workloads.split_in_bulk(passages[100:200]),
+        "pages, a question a call": workloads.build_page_calls(squad, 6),
     }
 
     starts = [measure_start(command) for command in commands.values()]
-    with contextlib.ExitStack() as stack:
-        workers = {label: stack.enter_context(Worker(*c)) for label, c in commands.items()}
-        for worker in workers.values():
-            worker.run_calls([[("a question", ["an answer " * n] * n)] for n in (1, 2, 90)])
-        results = {name: measure_calls(workers, workload) for name, workload in calls.items()}
-        peak_memory = [f"{worker.read_peak_memory():,.0f}" for worker in workers.values()]
+    rounds, peaks = zip(
+        *(measure_round(commands, calls) for _ in range(arguments.round_count)), strict=True
+    )
+    results = {
+        name: {k: min((r[name][k] for r in rounds), key=lambda r: sum(r[0])) for k in commands}
+        for name in calls
+    }
+    peak_memory = [f"{megabytes:,.0f}" for megabytes in np.max(peaks, axis=0)]
     large_call = [("who wrote it", workloads.build_long_texts(sentences, 10_000))]
     rows = [
         *([name, *format_speeds(result)] for name, result in results.items()),
@@ -177,9 +193,9 @@ def main():
         ["peak MB, on all of the above", *peak_memory],
         [
             "10,000 candidates of 2.7 kB",
-            # MiniLM would take ten minutes.
+            # The cross-encoders would take minutes.
             *(
-                "" if k == MINILM else measure_large_call(c, large_call)
+                "" if k in CROSS_ENCODERS else measure_large_call(c, large_call)
                 for k, c in commands.items()
             ),
         ],
@@ -191,8 +207,9 @@ def main():
         )
     common.print_machine()
     common.print_table(["", *commands], rows)
-    error = max(np.abs(r[RERANKER][1] - r["`Ranker`"][1]).max() for r in results.values())
-    print(f"The largest difference between LiteRT's and Keras's scores is {error:.1e}")
+    if arguments.tensorflow:
+        error = max(np.abs(r[RERANKER][1] - r["`Ranker`"][1]).max() for r in results.values())
+        print(f"The largest difference between LiteRT's and Keras's scores is {error:.1e}")
     if arguments.plot:
         save_plot(arguments.plot, tests["wikiqa"], wikiqa, bulk)
 

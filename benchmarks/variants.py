@@ -54,7 +54,7 @@ def _compute_blinded_map(model, examples):
 
     def call_blinded(*values, **named):
         if is_outer:
-            return call(*values[:2], tf.zeros_like(values[2]) + mean)
+            return call(values[0], tf.zeros_like(values[1]) + mean, **named)
         if named.get("question") is not None:
             named["question"] = tf.zeros_like(named["question"]) + mean
         return call(*values, **named)

@@ -6,6 +6,7 @@ import numpy as np
 
 BULK_PAIR_COUNT = 1000
 LONG_TEXT_LENGTH = 2700
+PAGE_WORD_COUNT = 1500
 
 
 def split_by_question(examples):
@@ -45,6 +46,14 @@ def build_passage_lists(examples):
         ik.Example(questions[texts[start]], texts[start : start + 10], [1] + [0] * 9)
         for start in range(0, len(texts) - 9, 10)
     ]
+
+
+def build_page_calls(examples, call_count):
+    """Returns calls of one question and ten pages each."""
+    texts = dict.fromkeys(text for example in examples for text in example.candidates)
+    pages = map(" ".join, itertools.batched(" ".join(texts).split(), PAGE_WORD_COUNT, strict=False))
+    lists = itertools.batched(pages, 10, strict=False)
+    return [[(example.question, next(lists))] for example in examples[:call_count]]
 
 
 def build_long_texts(examples, count):

@@ -75,5 +75,5 @@ def __dir__() -> list[str]:
     return __all__
 
 
-import_after("keras", [f"{__name__}.models.ranker", f"{__name__}.metrics"])
+import_after("keras", [f"{__name__}.registration"])
 import_after("tensorflow_datasets", [f"{__name__}.datasets"])

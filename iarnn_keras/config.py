@@ -11,7 +11,6 @@ from iarnn_keras.errors import InputError
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "google-bert/bert-base-multilingual-cased"
-QUERY_GENERATOR = "google/flan-t5-small"
 TEACH_CANDIDATES = 4  # BM25 matches that `teach` adds to each question
 FIRST_STAGE_DEPTH = 100
 SEARCH_ALGORITHM, SEARCH_TRIALS = "random", 20
@@ -19,29 +18,6 @@ SEARCH_ALGORITHM, SEARCH_TRIALS = "random", 20
 GENERAL, FROM_SCRATCH = "general", "none"
 MAX_ANSWER_TOKENS = 16_384
 AUTO, RERANK, FAQ = TASKS = "auto", "rerank", "faq"
-
-
-class DistillationConfig(NamedTuple):
-    """How teacher-scored examples are generated from passages.
-
-    Attributes:
-        teacher: The model that scores sentences and passages.
-        paraphrase_teacher: The sentence encoder that scores pairs of questions, or "none".
-        query_generator: The model that generates synthetic queries.
-        real_query_count: How many real queries get candidates. Defaults to all.
-        synthetic_query_count: How many queries to generate.
-        passage_fraction: The fraction of queries whose candidates are passages, not sentences.
-    """
-
-    teacher: str = CROSS_ENCODER
-    paraphrase_teacher: str = SENTENCE_ENCODER
-    query_generator: str = QUERY_GENERATOR
-    real_query_count: int | None = None
-    synthetic_query_count: int = 0
-    passage_fraction: float = 0.2
-
-
-GENERAL_DISTILLATION = DistillationConfig(real_query_count=30_000, synthetic_query_count=226_000)
 
 
 class Variant(NamedTuple):
@@ -98,7 +74,7 @@ class Config:
 
     recipe: str = _define_field(
         "default",
-        "The source of unset values. An FAQ with paraphrases gets `faq`, pretraining `general`.",
+        "The source of unset values. An FAQ with paraphrases gets `faq`.",
         choices=("default", "faq", "general", "paper", "paper-general"),
     )
     init_from: str = _define_field(
@@ -135,13 +111,13 @@ class Config:
     segment_tokens: int = _define_architecture(
         128, "A longer answer is scored as its best segment; 0 is never.", high=MAX_ANSWER_TOKENS
     )
+    prune_segments: bool = _define_field(
+        True, "Whether only an answer's best segment by word overlap is scored."
+    )
     train_embeddings: bool = _define_field(False, "Whether training changes vectors and IDF.")
     train_topics: bool = _define_field(False, "Whether to train only the static embeddings.")
     dropout: float = _define_field(0.1, "The dropout rate on word vectors.", high=0.95)
     typos: float = _define_field(0.0, "Fraction of training questions given a typo.", high=1)
-    robustness: bool = _define_field(
-        False, "Whether to add noise and synthetic negatives to lists with teacher scores."
-    )
     l2: float = _define_field(0.0, "Weight of the L2 penalty on the encoder's matrices.")
     occam_strength: float = _define_field(0.01, "Scale of the Occam variants' penalty.")
     loss: str = _define_field("softmax", "The ranking loss.", choices=("softmax", "hinge"))

@@ -129,28 +129,6 @@ class RetrievedExample(Example):
     first_stage: str = "bm25"  # or "first_stage", for a user's run file
 
 
-class Passage(NamedTuple):
-    """A paragraph, as its sentences."""
-
-    sentences: Sequence[str]
-    title: str = ""
-    source: str = ""
-
-    @property
-    def text(self) -> str:
-        """The whole paragraph."""
-        return " ".join(self.sentences)
-
-
-class Query(NamedTuple):
-    """A question without candidates, and the indices of its passage and sentence if known."""
-
-    text: str
-    passage: int | None = None
-    sentence: int | None = None
-    source: str = ""
-
-
 class FaqRow(NamedTuple):
     """One question of an FAQ entry, or "" for none, with the answer and the other columns."""
 

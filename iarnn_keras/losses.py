@@ -10,7 +10,7 @@ import keras
 from keras import ops
 
 from iarnn_keras.layers.base import Tensor, serializable
-from iarnn_keras.layers.padding import to_list_batch
+from iarnn_keras.list_batches import to_list_batch
 
 __all__ = ["Distillation", "PairwiseHinge", "Softmax"]
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from iarnn_keras.evaluation.ranking_metrics import Ranking
 from iarnn_keras.layers.backend import TENSORFLOW
 from iarnn_keras.layers.base import Tensor, serializable
-from iarnn_keras.layers.padding import to_list_batch
+from iarnn_keras.list_batches import to_list_batch
 
 __all__ = ["NDCG", "MeanAveragePrecision", "MeanReciprocalRank", "PrecisionAtK", "RankingMetric"]
 

@@ -21,7 +21,6 @@ _GENERAL = {
     "learning_rate": 0.004,
     "dropout": 0.1,
     "typos": 0.1,
-    "robustness": True,
     "teacher_weight": 1.0,
     "keep_best": False,  # Its dev data is too easy to separate late epochs.
     "batch_size": 32,
@@ -36,7 +35,6 @@ _PAPER_NETWORK = {
 _PAPER_GENERAL = {
     **_GENERAL,
     **_PAPER_NETWORK,
-    "robustness": False,
     "units": 48,
     "learning_rate": 0.007,
     "typos": 0.0,
@@ -109,7 +107,9 @@ def build_config(corpus: str | None = None, **settings: Any) -> Config:
 
 
 def migrate_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Migrates format 1 settings, which are recognised by `weight_averaging`."""
+    """Migrates a saved config. Format 1 has `weight_averaging`, and format 3 `robustness`."""
+    if settings.get("robustness") is False:
+        settings = {name: value for name, value in settings.items() if name != "robustness"}
     if "weight_averaging" not in settings:
         return dict(settings)
     return {"schedule": "constant"} | {k: v for k, v in settings.items() if k != "weight_averaging"}

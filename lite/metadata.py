@@ -19,7 +19,6 @@ INFERENCE_REQUIREMENTS = [
 ]
 SERVE_REQUIREMENTS = [
     "prometheus-client>=0.23",
-    "pydantic>=2.12",
     "starlette>=0.37.2",
     "httptools>=0.7.1",
     "uvicorn>=0.38",

@@ -12,7 +12,7 @@ from huggingface_hub import constants
 
 import iarnn_keras as ik
 from iarnn_keras.hub import ModelRepository
-from iarnn_keras.inference.loading import GENERAL_FILES
+from iarnn_keras.inference.model_files import GENERAL_FILES
 from iarnn_keras.models.embeddings.hugging_face import read_input_embeddings
 
 

@@ -1,6 +1,6 @@
-"""Makes a general model. It takes the flags of `iarnn pretrain`."""
+"""Makes a general model from passages and questions. Pass --help for its flags."""
 
-from iarnn_keras.cli.main import launch
+from iarnn_keras.cli.main import launch_script
 
 if __name__ == "__main__":
-    launch("pretrain")
+    launch_script("pretraining.general_command")

@@ -86,36 +86,17 @@ def define_explain(values: FlagValues) -> None:
 def define_teach(values: FlagValues) -> None:
     """Have a teacher score pairs, and write lists that `iarnn train` distills from.
 
-    Pass --train. Or, with no labels at all, pass --questions with --answers, or --passages with
-    --questions, --written_questions or both. The same command resumes.
+    Pass --train. Or, with no labels at all, pass --questions with --answers. The same command
+    resumes.
     """
     define_flag(values, "train", "Questions with candidates, labelled or not.")
     define_flag(values, "questions", "A .txt file with a question a line, or a table of them.")
     define_flag(values, "answers", "The answers to mine candidates from. By default, --train's.")
-    define_flag(values, "passages", "A .txt file or table of paragraphs, to take sentences from.")
     define_flag(values, "output", "The JSON Lines file to write.")
     groups.define_output(values, "Instead of --output, a directory for shards.")
     define_flag(values, "teacher_candidates", "BM25 matches to add.", config.TEACH_CANDIDATES)
-    groups.define_distillation(values, config.DistillationConfig())
+    define_flag(values, "teacher", "A cross-encoder or a sentence encoder.", config.CROSS_ENCODER)
     groups.define_reading(values)
-
-
-def define_pretrain(values: FlagValues) -> None:
-    """Make a general model from passages and questions, as the one in the package was made.
-
-    The same command resumes. The result is `compact.keras` in the run directory.
-    """
-    define_flag(values, "source", "A directory with passages.jsonl.xz and questions.jsonl.xz.")
-    groups.define_output(values)
-    define_flag(values, "answers", "An FAQ to fit the FAQ calibration on. By default, the demo's.")
-    define_flag(
-        values,
-        "oversample_sources",
-        "Comma-separated prefixes of question sources that count more for the static embeddings.",
-    )
-    groups.define_distillation(values, config.GENERAL_DISTILLATION)
-    define_flag(values, "init_from", "A model to continue from. By default, none.")
-    groups.define_settings(values, exclude=("teacher", "init_from"))
 
 
 def define_tune(values: FlagValues) -> None:
@@ -165,7 +146,6 @@ COMMANDS = {
     "evaluate": define_evaluate,
     "explain": define_explain,
     "teach": define_teach,
-    "pretrain": define_pretrain,
     "tune": define_tune,
     "analyze": define_analyze,
     "export": define_export,

@@ -7,7 +7,7 @@ from iarnn_keras.errors import InputError
 from iarnn_keras.evaluation.charts import draw_precision_coverage
 from iarnn_keras.evaluation.evaluator import evaluate
 from iarnn_keras.evaluation.result_files import METRICS_FILE, format_result_files, list_result_files
-from iarnn_keras.inference.loading import KERAS_FILE
+from iarnn_keras.inference.model_files import KERAS_FILE
 from iarnn_keras.io.files import format_json
 from iarnn_keras.io.output_directory import OutputDirectory
 

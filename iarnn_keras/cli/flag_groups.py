@@ -7,7 +7,7 @@ from typing import Any
 from absl import flags
 from absl.flags import FlagValues
 
-from iarnn_keras.config import FIRST_STAGE_DEPTH, Config, DistillationConfig
+from iarnn_keras.config import FIRST_STAGE_DEPTH, Config
 
 _DEFINERS: dict[type, Any] = {
     str: flags.DEFINE_string,
@@ -113,17 +113,3 @@ def _define_sources(values: FlagValues) -> None:
     define_flag(values, "source", "The corpus's archive or directory. By default it is downloaded.")
     define_flag(values, "run_file", "For BEIR, a TREC run with the candidates. By default, BM25's.")
     define_flag(values, "depth", "For BEIR, how many candidates a query gets.", FIRST_STAGE_DEPTH)
-
-
-def define_distillation(values: FlagValues, defaults: DistillationConfig) -> None:
-    """Defines the flags that say how teacher-scored examples are built from passages."""
-    define_flag(values, "teacher", "A cross-encoder or a sentence encoder.", defaults.teacher)
-    help = "With passages, the sentence encoder that scores pairs of questions, or `none`."
-    define_flag(values, "paraphrase_teacher", help, defaults.paraphrase_teacher)
-    define_flag(values, "writer", "The query generator.", defaults.query_generator)
-    help = "How many synthetic queries to generate."
-    define_flag(values, "written_questions", help, defaults.synthetic_query_count)
-    help = "How many real queries get a list of sentences."
-    define_flag(values, "given_questions", help, defaults.real_query_count, int)
-    help = "The fraction of queries whose candidates are whole passages, not sentences."
-    define_flag(values, "passage_fraction", help, defaults.passage_fraction)

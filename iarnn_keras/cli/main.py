@@ -6,7 +6,7 @@ import inspect
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 
 from absl import flags
@@ -17,8 +17,10 @@ from iarnn_keras.errors import InputError, strip_control_characters
 from iarnn_keras.io.cpu import count_usable_cores
 from iarnn_keras.version import __version__
 
+FlagDefiner = Callable[[flags.FlagValues], None]
+
 _HELP_FLAGS = {"--help", "-h", "--helpfull"}
-_RESUMABLE_COMMANDS = ("demo", "pretrain", "teach", "train", "tune")
+_RESUMABLE_COMMANDS = ("demo", "teach", "train", "tune")
 _THREAD_COUNT_VARIABLES = ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
 _ENVIRONMENT_DEFAULTS = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
@@ -33,7 +35,24 @@ _ENVIRONMENT_DEFAULTS = {
 
 
 def launch(*leading_arguments: str) -> None:
-    """Configures the process, and runs `iarnn` with these arguments and then the command line's."""
+    """Runs `iarnn` as a process, with these arguments and then the command line's."""
+    arguments = [*leading_arguments, *sys.argv[1:]]
+    _run_process(
+        lambda: main(arguments), is_resumable=bool({*arguments[:1]} & {*_RESUMABLE_COMMANDS})
+    )
+
+
+def launch_script(module_name: str) -> None:
+    """Runs a module's `define_flags` and `run` as a process, as if they were a command's."""
+
+    def run_script() -> int:
+        module = _import_command(module_name)
+        return run_command(sys.argv[0], module.define_flags, module_name, sys.argv[1:])
+
+    _run_process(run_script, is_resumable=True)
+
+
+def _run_process(function: Callable[[], int], is_resumable: bool) -> None:
     for name, value in _ENVIRONMENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     if (core_count := count_usable_cores()) != os.process_cpu_count():
@@ -44,11 +63,10 @@ def launch(*leading_arguments: str) -> None:
     # An answer is still printed if the terminal's encoding lacks some of its characters.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     gc.disable()  # until the imports are done
-    arguments = [*leading_arguments, *sys.argv[1:]]
     try:
-        sys.exit(main(arguments))
+        sys.exit(function())
     except KeyboardInterrupt:
-        advice = " Run the same command to resume." if arguments[0] in _RESUMABLE_COMMANDS else ""
+        advice = " Run the same command to resume." if is_resumable else ""
         print(f"\nInterrupted.{advice}", file=sys.stderr)
         sys.exit(130)
 
@@ -56,7 +74,7 @@ def launch(*leading_arguments: str) -> None:
 def main(arguments: Sequence[str]) -> int:
     """Runs `iarnn` with these arguments, and returns its exit status."""
     if not arguments or arguments[0] in {"help", *_HELP_FLAGS}:
-        lines = [f"  {name:10}{_get_help(name).splitlines()[0]}" for name in COMMANDS]
+        lines = [f"  {name:10}{_get_help(COMMANDS[name]).splitlines()[0]}" for name in COMMANDS]
         print(
             "Usage: iarnn COMMAND [flags]", "", *lines, "", "Each command takes --help.", sep="\n"
         )
@@ -65,6 +83,17 @@ def main(arguments: Sequence[str]) -> int:
     if name == "--version":
         print(f"iarnn {__version__}")
         return 0
+    if name not in COMMANDS:
+        return _print_error(
+            f"The command must be one of {', '.join(COMMANDS)}. Received: {name!r}", 2
+        )
+    return run_command(f"iarnn {name}", COMMANDS[name], f"iarnn_keras.cli.{name}", flag_arguments)
+
+
+def run_command(
+    name: str, define_flags: FlagDefiner, module_name: str, arguments: Sequence[str]
+) -> int:
+    """Parses the flags, calls the module's `run` with them, and returns the exit status."""
     values, handler = flags.FlagValues(), logging.StreamHandler(sys.stderr)
     handler.setFormatter(FlagFormatter(values))
     logger = logging.getLogger("iarnn_keras")
@@ -73,8 +102,8 @@ def main(arguments: Sequence[str]) -> int:
     logger.setLevel(logging.INFO)
     logger.propagate = False
     try:
-        if _parse_flags(name, flag_arguments, values):
-            _import_command(name).run(values)
+        if _parse_flags(name, define_flags, arguments, values):
+            _import_command(module_name).run(values)
     except (InputError, flags.Error) as error:
         return _print_error(replace_arguments_with_flags(str(error), values), 2)
     except BrokenPipeError:  # The reader, such as `head`, has closed the pipe.
@@ -90,13 +119,13 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _parse_flags(name: str, arguments: Sequence[str], values: flags.FlagValues) -> bool:
+def _parse_flags(
+    name: str, define_flags: FlagDefiner, arguments: Sequence[str], values: flags.FlagValues
+) -> bool:
     """Fills in `values`. Returns False if it printed help instead."""
-    if name not in COMMANDS:
-        raise InputError(f"The command must be one of {', '.join(COMMANDS)}. Received: {name!r}")
-    COMMANDS[name](values)
+    define_flags(values)
     if _HELP_FLAGS.intersection(arguments):
-        print(f"Usage: iarnn {name} [flags]\n\n{_get_help(name)}\n")
+        print(f"Usage: {name} [flags]\n\n{_get_help(define_flags)}\n")
         print("\n".join(_describe_flag(values[flag]) for flag in values))
         return False
     if positional := values(["iarnn", *arguments])[1:]:
@@ -104,12 +133,12 @@ def _parse_flags(name: str, arguments: Sequence[str], values: flags.FlagValues) 
     return True
 
 
-def _import_command(name: str) -> ModuleType:
+def _import_command(module_name: str) -> ModuleType:
     try:
-        return importlib.import_module(f"iarnn_keras.cli.{name}")
+        return importlib.import_module(module_name)
     except ModuleNotFoundError as error:
         raise InputError(
-            f"`iarnn {name}` needs the full install ({error}). In a new virtual environment, run "
+            f"This command needs the full install ({error}). In a new virtual environment, run "
             "`pip install .` in a clone, or pass pip the git URL with no `#subdirectory=lite`"
         ) from error
     finally:
@@ -118,8 +147,8 @@ def _import_command(name: str) -> ModuleType:
             gc.enable()
 
 
-def _get_help(name: str) -> str:
-    return inspect.getdoc(COMMANDS[name]) or ""
+def _get_help(define_flags: FlagDefiner) -> str:
+    return inspect.getdoc(define_flags) or ""
 
 
 def _describe_flag(flag: flags.Flag) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from absl import flags
 
-from iarnn_keras.config import Config, DistillationConfig
+from iarnn_keras.config import Config
 from iarnn_keras.data.readers.faq_rows import read_answer_rows
 from iarnn_keras.data.readers.options import ReadOptions
 from iarnn_keras.errors import InputError
@@ -48,19 +48,6 @@ def get_settings(values: flags.FlagValues) -> dict[str, Any]:
     if not isinstance(saved, dict):
         raise InputError(f"{values.config}: expected a JSON object of settings")
     return migrate_settings(saved) | settings
-
-
-def get_distillation_config(values: flags.FlagValues) -> DistillationConfig:
-    """Returns the values of `define_distillation`'s flags."""
-    counts = values.given_questions, values.written_questions
-    if any(count and count < 0 for count in counts):
-        raise InputError("--given_questions and --written_questions must not be negative")
-    if not 0 <= values.passage_fraction <= 1:
-        raise InputError(
-            f"--passage_fraction must be from 0 to 1. Received: {values.passage_fraction}"
-        )
-    models = values.teacher, values.paraphrase_teacher, values.writer
-    return DistillationConfig(*models, *counts, values.passage_fraction)
 
 
 def get_read_options(values: flags.FlagValues) -> ReadOptions:

@@ -11,7 +11,7 @@ from iarnn_keras.cli import options
 from iarnn_keras.errors import InputError
 from iarnn_keras.inference.loading import load_scorer
 
-_MODULES = "httptools", "prometheus_client", "pydantic", "starlette", "uvicorn"
+_MODULES = "httptools", "prometheus_client", "starlette", "uvicorn"
 
 
 def run(values: flags.FlagValues) -> None:

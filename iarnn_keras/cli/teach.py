@@ -7,14 +7,12 @@ from absl import flags
 
 from iarnn_keras.cli import options
 from iarnn_keras.config import Config
-from iarnn_keras.data.pretraining_corpus import PretrainingCorpus
 from iarnn_keras.data.readers.examples import read_unlabelled_examples
-from iarnn_keras.data.readers.texts import read_passages, read_texts
+from iarnn_keras.data.readers.texts import read_texts
 from iarnn_keras.data.shards import SHARD_PATTERN, write_examples, write_shards
-from iarnn_keras.distillation.pipeline import build_scored_examples
 from iarnn_keras.distillation.teacher_scoring import teach
 from iarnn_keras.errors import InputError
-from iarnn_keras.examples import Example, Query
+from iarnn_keras.examples import Example
 from iarnn_keras.io.output_directory import OutputDirectory
 
 
@@ -30,7 +28,7 @@ def run(values: flags.FlagValues) -> None:
     # A user's file with a shard's name would be either replaced or trained on.
     names = [path.name] if values.output else [file.name for file in directory.path.glob(path.name)]
     directory.check_available(names, values.overwrite)
-    examples = _score_passages(values) if values.passages else _score_answers(values)
+    examples = _score_answers(values)
     if values.output:
         with directory.stage_files() as staging:
             write_examples(examples, staging / path.name)
@@ -42,28 +40,10 @@ def run(values: flags.FlagValues) -> None:
     )
 
 
-def _score_passages(values: flags.FlagValues) -> list[Example]:
-    if values.train or values.answers or not (values.questions or values.written_questions):
-        raise InputError("--passages goes with --questions, --written_questions or both")
-    options.reject_flags(values, ["teacher_candidates"], "can't be used with --passages")
-    passages = read_passages(Path(values.passages), options.get_read_options(values))
-    queries = list(map(Query, _read_questions(values))) if values.questions else []
-    corpus = PretrainingCorpus(passages, queries, [])
-    return build_scored_examples(corpus, options.get_distillation_config(values), verbose=True)
-
-
 def _score_answers(values: flags.FlagValues) -> list[Example]:
-    names = (
-        "written_questions",
-        "given_questions",
-        "writer",
-        "paraphrase_teacher",
-        "passage_fraction",
-    )
-    options.reject_flags(values, names, "needs --passages")
     mined_count = Config(teacher_candidates=values.teacher_candidates).teacher_candidates
     if bool(values.train) == bool(values.questions):
-        raise InputError("Pass either --train, or --questions with --answers or --passages")
+        raise InputError("Pass either --train, or --questions with --answers")
     if values.train:
         examples = read_unlabelled_examples(Path(values.train), options.get_read_options(values))
     else:

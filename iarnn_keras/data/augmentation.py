@@ -9,7 +9,6 @@ import numpy as np
 
 from iarnn_keras.config import Config
 from iarnn_keras.data.negatives import add_negatives
-from iarnn_keras.data.robustness import add_robustness
 from iarnn_keras.examples import Example
 
 _LONG_WORD = re.compile(r"[^\W\d_]{4,}")
@@ -26,13 +25,11 @@ def filter_trainable(examples: Sequence[Example], config: Config) -> list[Exampl
 
 
 def augment_examples(examples: Sequence[Example], config: Config, seed: int) -> list[Example]:
-    """Samples long lists, and adds the config's random negatives, noise and typos."""
+    """Samples long lists, and adds the config's random negatives and typos."""
     examples = sample_candidates(examples, config.list_size, seed)
     if config.random_negatives:
         examples = add_negatives(examples, hard=0, random=config.random_negatives, seed=seed)
     rng = np.random.default_rng(seed)
-    if config.robustness:
-        examples = add_robustness(examples, rng)
     return [
         dataclasses.replace(e, question=add_typo(e.question, rng))
         if rng.random() < config.typos

@@ -1,1 +1,1 @@
-"""Teachers, query generation and teacher-scored examples. The models need the `teacher` extra."""
+"""Teachers, and the examples that they score. They need the `teacher` extra."""

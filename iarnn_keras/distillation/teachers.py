@@ -203,7 +203,7 @@ def find_positive_class(repository: ModelRepository) -> int:
 
 def check_teacher_extra() -> None:
     """Raises `InputError` unless the `teacher` extra is installed."""
-    modules = ("ctranslate2", "faiss", "onnx", "onnxruntime", "sentence_transformers")
+    modules = ("onnx", "onnxruntime", "sentence_transformers")
     if not all(map(importlib.util.find_spec, modules)):
         raise InputError('A teacher needs the `teacher` extra: pip install ".[teacher]"')
 

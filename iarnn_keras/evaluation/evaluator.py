@@ -18,7 +18,7 @@ from iarnn_keras.examples import Example, FaqRow, RetrievedExample
 from iarnn_keras.inference.faq import Faq
 from iarnn_keras.inference.fusion import fuse_ranks
 from iarnn_keras.inference.loading import Model, load_scorer
-from iarnn_keras.inference.reranker import Reranker
+from iarnn_keras.inference.ranking import score_examples
 from iarnn_keras.inference.scorer import ModelInfo, Scorer
 
 
@@ -88,21 +88,6 @@ def evaluate(
         info = info._replace(faq_calibration=calibration)
     predictions = predict_examples(scorer, examples, faq)
     return compute_evaluation(info, examples, predictions, precision, rank_fusion=rank_fusion)
-
-
-def score_examples(
-    scorer: Scorer, examples: Sequence[Example], log_truncation: bool = False
-) -> list[np.ndarray]:
-    """Returns the scores of each example's candidates."""
-    reranker = Reranker(scorer)
-    lists = [example.candidates for example in examples]
-    tasks = np.repeat(
-        [example.is_paraphrase for example in examples], np.fromiter(map(len, lists), int)
-    )
-    results = reranker.score_lists([e.question for e in examples], lists, is_paraphrase=tasks)
-    if log_truncation:
-        reranker.log_truncation(sum(int(result.truncated.sum()) for result in results))
-    return [result.scores for result in results]
 
 
 def predict_examples(

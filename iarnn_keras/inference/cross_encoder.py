@@ -10,8 +10,10 @@ from iarnn_keras.backend import PYTHON
 from iarnn_keras.config import MAX_ANSWER_TOKENS
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import check_texts
+from iarnn_keras.inference.arguments import check_top_k, to_text_list
 from iarnn_keras.inference.loading import Model, load_scorer
-from iarnn_keras.inference.reranker import Reranker, check_top_k, to_text_list
+from iarnn_keras.inference.ranking import flag_unknown_language, log_truncation
+from iarnn_keras.inference.reranker import Reranker
 
 # sentence-transformers' arguments that can't change a result here, whatever their value.
 _NO_EFFECT = frozenset(
@@ -185,10 +187,10 @@ class CrossEncoder:
             questions, candidates, indices, max_tokens=np.array(limits)
         )
         if self.max_length is None or self.max_length > MAX_ANSWER_TOKENS:
-            self.model.log_truncation(
-                truncated.sum(), min(max(limits, default=0), MAX_ANSWER_TOKENS)
+            log_truncation(
+                self.model.scorer, truncated.sum(), min(max(limits, default=0), MAX_ANSWER_TOKENS)
             )
-        is_unreliable = np.array(self.model.flag_unknown_language(questions), bool)[indices]
+        is_unreliable = np.array(flag_unknown_language(self.model.scorer, questions), bool)[indices]
         # The log-sigmoid keeps the order, and is negative.
         return np.where(is_unreliable, _MAX_UNRELIABLE_LOGIT - np.logaddexp(0, -scores), scores)
 

@@ -16,10 +16,12 @@ from iarnn_keras.data.readers.options import ReadOptions
 from iarnn_keras.data.row_filter import RowFilter
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import Example, FaqRow, Where, to_faq_rows
-from iarnn_keras.inference import reranker
+from iarnn_keras.inference.arguments import check_top_k, resolve_threshold, to_text_list
 from iarnn_keras.inference.faq_index import build_index, group_by_answer
 from iarnn_keras.inference.faq_scoring import MIN_SHORTLIST_SIZE, FaqScorer, FaqScores
 from iarnn_keras.inference.loading import Model
+from iarnn_keras.inference.ranking import flag_unknown_language, log_truncation
+from iarnn_keras.inference.reranker import Reranker
 from iarnn_keras.io.files import PathLike
 
 Result = dict[str, Any]
@@ -87,11 +89,9 @@ class Faq:
         self.ids = _assign_ids(self.entries, self._corpus_ids)
         self.names = EntryNames(self.source_rows)
         self._subsets: dict[bytes, Faq] = {}  # by row indices, least recently used first
-        self.model = reranker.Reranker(model, revision, thread_count=thread_count)
+        self.model = Reranker(model, revision, thread_count=thread_count)
         self.scorer = self.model.scorer
-        self.threshold = reranker.resolve_threshold(
-            threshold, self.scorer.info.faq_calibration.threshold
-        )
+        self.threshold = resolve_threshold(threshold, self.scorer.info.faq_calibration.threshold)
         self.index = build_index(self.entries, self.scorer)
 
     def __len__(self) -> int:
@@ -140,12 +140,12 @@ class Faq:
         threshold: float | None = None,
     ) -> list[Decision]:
         """Like `decide` for each question, but faster."""
-        reranker.check_top_k(top_k)
-        threshold = reranker.resolve_threshold(threshold, self.threshold)
-        questions, info = reranker.to_text_list(questions), self.scorer.info
+        check_top_k(top_k)
+        threshold = resolve_threshold(threshold, self.threshold)
+        questions, info = to_text_list(questions), self.scorer.info
         if long_questions := [text for text in questions if len(text) > info.max_question_tokens]:
             tokens = self.scorer.tokenizer.encode(long_questions, info.max_question_tokens)
-            self.model.log_truncation(tokens.truncated.sum())
+            log_truncation(self.scorer, tokens.truncated.sum())
         if (faq := self if where is None else self._select_subset(where)) is None:
             return [Decision(NO_MATCH, None, [], []) for _ in questions]
         count = len(faq) if top_k is None else max(2 * top_k, MIN_SHORTLIST_SIZE)
@@ -191,7 +191,7 @@ class Faq:
             pairs: list[Any] = list(map(np.concatenate, columns))
             scores = self.scorer.score_pairs(*pairs).scores
             by_question = np.split(scores, list(itertools.accumulate(map(len, texts[:-1]))))
-            flags = self.model.flag_unknown_language(batch, scorer.info)
+            flags = flag_unknown_language(self.scorer, batch, scorer.info)
             yield from map(scorer.rank_shortlist, shortlists, by_question, flags, strict=True)
 
     @functools.cached_property

@@ -23,6 +23,9 @@ LITERT_FORMAT_VERSION = 1
 _METADATA_FILE = "model.json"
 # An interpreter keeps the memory of its largest call, so it is discarded after a larger one.
 _MAX_RETAINED_TOKEN_PAIRS = 400_000
+_INPUT_MULTIPLES = {"question_ids": 256, "candidate_ids": 4096} | dict.fromkeys(
+    ("candidate_lengths", "question_indices", "is_paraphrase"), 64
+)
 
 
 def append_metadata(
@@ -35,6 +38,7 @@ def append_metadata(
         "format_version": LITERT_FORMAT_VERSION,
         "flatbuffer": {"size": len(flatbuffer), "crc32": zlib.crc32(flatbuffer)},
         "source_checksum": source_checksum,
+        "accepts_padding": True,
         "vocabulary": vocabulary.get_config(),
     }
     file = io.BytesIO(flatbuffer)
@@ -69,6 +73,7 @@ class LiteRTScorer(Scorer):
             self._info = ModelInfo(*(metadata[name] for name in ModelInfo._fields))
             super().__init__(Vocabulary.from_config(metadata["vocabulary"]), thread_count)
             self.source_checksum = metadata["source_checksum"]
+            self._accepts_padding = metadata.get("accepts_padding", False)
         except InputError:
             raise
         except (zipfile.BadZipFile, ValueError, LookupError, TypeError) as error:
@@ -95,8 +100,10 @@ class LiteRTScorer(Scorer):
         return f"{self._checksum:08x}"
 
     def run_signature(self, name: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        """Runs one of the file's signatures: `score`, `embed` or `lookup`."""
+        """Runs `score`, `embed` or `lookup`. The outputs may have more rows than the inputs."""
         size = name == "score" and len(inputs["candidate_ids"]) * inputs["question_lengths"].max()
+        if name == "score" and self._accepts_padding:
+            inputs = {key: _pad_input(key, values) for key, values in inputs.items()}
         return self._choose_interpreter().run(name, inputs, size < _MAX_RETAINED_TOKEN_PAIRS)
 
     def _choose_interpreter(self) -> _LockedInterpreter:
@@ -115,6 +122,15 @@ def _restore_scorer(
     scorer = LiteRTScorer(content, path, thread_count)
     scorer.keras_file = keras_file
     return scorer
+
+
+def _pad_input(name: str, values: np.ndarray) -> np.ndarray:
+    """Appends unread ids and empty candidates, since a new input shape makes LiteRT plan again."""
+    if not (multiple := _INPUT_MULTIPLES.get(name)):
+        return values
+    padded = np.zeros(-(-len(values) // multiple) * multiple, np.int32)
+    padded[: len(values)] = values
+    return padded
 
 
 class _LockedInterpreter:

@@ -1,66 +1,30 @@
-"""Resolves a model's name or path to its files, and to a `Scorer`."""
+"""Turns any model argument into a `Scorer`."""
 
 import importlib.util
-import os
-import re
 import shlex
-import zipfile
-import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, cast
 
-from iarnn_keras.config import GENERAL
 from iarnn_keras.errors import InputError
-from iarnn_keras.hub import ModelRepository
 from iarnn_keras.inference.litert import LiteRTScorer
+from iarnn_keras.inference.model_files import (
+    LITERT_FILE,
+    compute_archive_checksum,
+    find_model_files,
+)
 from iarnn_keras.inference.scorer import Scorer
 from iarnn_keras.io.files import PathLike
 
-KERAS_FILE, LITERT_FILE = "model.keras", "model.tflite"
-_GENERAL_DIRECTORY = Path(__file__).parent.parent / "models" / "general"
-# The general model's Keras file has zeros for tables, which `load` fills from the LiteRT file.
-GENERAL_FILES = _GENERAL_DIRECTORY / "network.keras", _GENERAL_DIRECTORY / LITERT_FILE
-_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.keras)(?<!\.tflite)(@\S+)?")
 
-# What `load_scorer` takes. A `Ranker`, `Reranker` or `Faq` has a `scorer` attribute.
-Model = Any
+class LoadedModel(Protocol):
+    """A `Ranker`, a `Reranker` or an `Faq`."""
+
+    @property
+    def scorer(self) -> Scorer: ...
 
 
-def find_model_files(
-    model: PathLike | None, revision: str | None = None, **hub_options: Any
-) -> tuple[Path | None, Path | None]:
-    """Returns a model's Keras file and its LiteRT file. One of the two may be None."""
-    if model is None or model == GENERAL:
-        if revision is None:
-            return GENERAL_FILES
-        model = GENERAL
-    if not isinstance(model, str | os.PathLike):
-        raise InputError(f"Expected a model, or its path or name. Received: {model!r:.60}")
-    path, repository = Path(model), None
-    is_hub_name = isinstance(model, str) and _HUB_NAME.fullmatch(model)
-    # A mistyped path into an existing directory must not download an unrelated model.
-    if is_hub_name and not Path(path.parts[0]).exists():
-        repository = ModelRepository(str(model), revision, **hub_options)
-    elif revision is not None:
-        raise InputError(f"`revision={revision!r}` applies only to a Hub model. Received: {path}")
-    elif path.is_file():
-        return (None, path) if path.suffix == ".tflite" else (path, None)
-    elif path.is_dir():
-        repository = ModelRepository(str(path))
-    if repository:
-        keras_file, litert_file = map(repository.find_file, (KERAS_FILE, LITERT_FILE))
-        if keras_file or litert_file:
-            return keras_file, litert_file
-        if repository.commit:
-            raise InputError(
-                f"{model}: the Hub is offline, and the cache has no {KERAS_FILE} or {LITERT_FILE}"
-                if repository.is_offline
-                else f"{model}: not an iarnn model, as it has no {KERAS_FILE} or {LITERT_FILE}"
-            )
-    raise InputError(
-        f"{model}: no such model. Pass a finished run directory, a .keras or .tflite file, or a "
-        "Hugging Face name"
-    )
+# A loaded model, a path, a Hub name, or None for the default.
+type Model = LoadedModel | Scorer | PathLike | None
 
 
 def load_scorer(
@@ -74,6 +38,7 @@ def load_scorer(
         if revision is not None:
             raise InputError(f"`revision={revision!r}` applies only to a Hub model")
         return scorer.with_thread_count(thread_count)
+    model = cast(PathLike, model)  # or None
     keras_file, litert_file = find_model_files(model, revision, **hub_options)
     if litert_file:
         scorer = LiteRTScorer(litert_file.read_bytes(), litert_file, thread_count)
@@ -92,13 +57,3 @@ def load_scorer(
     from iarnn_keras.models.loading import load
 
     return load(keras_file).scorer.with_thread_count(thread_count)
-
-
-def compute_archive_checksum(keras_file: Path) -> int | None:
-    """Combines the checksums that a `.keras` archive stores for its config and its weights."""
-    try:
-        with zipfile.ZipFile(keras_file) as archive:
-            members = (archive.getinfo(name) for name in ("config.json", "model.weights.h5"))
-            return zlib.crc32(repr([member.CRC for member in members]).encode())
-    except zipfile.BadZipFile, KeyError:
-        return None

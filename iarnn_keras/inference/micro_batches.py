@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 # Large enough to amortize a call's overhead, and small enough for the CPU cache.
-BATCH_BYTES, _EMBEDDING_BATCH_BYTES = 32_000, 16_000
+BATCH_BYTES, _EMBEDDING_BATCH_BYTES = 24_000, 16_000
 _BYTES_PER_PAIR, _BYTES_PER_QUESTION = 32, 300
 _LONG_QUESTION_BYTES = 300
 # The typical size of a token, for estimating how much of a long text is read.
@@ -65,16 +65,15 @@ def score_in_batches(
     score_batch: Callable[[Pairs], Sequence[np.ndarray]], pairs: Pairs, thread_count: int
 ) -> Sequence[np.ndarray]:
     """Applies `score_batch` to micro-batches of one or more pairs, and joins its results."""
+    is_parallel = _limit_threads(thread_count) > 1
+    if _is_small(pairs, 2 * _MIN_PARALLEL_BYTES if is_parallel else BATCH_BYTES):
+        return score_batch(pairs)
     question_bytes = estimate_text_bytes(pairs.questions, pairs.max_question_tokens)
     question_bytes = question_bytes[pairs.question_indices]
     candidate_bytes = estimate_text_bytes(pairs.candidates, pairs.max_tokens)
     costs = estimate_pair_costs(question_bytes, candidate_bytes)
     # A batch pads its questions to the longest, so long ones get batches of their own.
     is_long = question_bytes > _LONG_QUESTION_BYTES
-    is_parallel = _limit_threads(thread_count) > 1
-    is_small = costs.sum() < (2 * _MIN_PARALLEL_BYTES if is_parallel else BATCH_BYTES)
-    if is_small and len(pairs.questions) <= len(pairs.candidates) and not is_long.any():
-        return score_batch(pairs)
     costs += _BYTES_PER_QUESTION // np.bincount(pairs.question_indices)[pairs.question_indices]
     order = np.argsort(-question_bytes, kind="stable")
     batches = [
@@ -87,6 +86,14 @@ def score_in_batches(
     ]
     inverse_order = np.argsort(order)
     return [np.concatenate(field)[inverse_order] for field in zip(*batches, strict=True)]
+
+
+def _is_small(pairs: Pairs, max_cost: int) -> bool:
+    """Whether one batch will do. It uses no arrays, whose overhead a small call would notice."""
+    question_bytes, count = max(map(len, pairs.questions)), len(pairs.candidates)
+    if question_bytes > _LONG_QUESTION_BYTES or len(pairs.questions) > count:
+        return False
+    return count * estimate_cost(question_bytes, 0) + sum(map(len, pairs.candidates)) < max_cost
 
 
 def embed_in_batches(

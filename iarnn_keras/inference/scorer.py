@@ -140,9 +140,13 @@ class Scorer(abc.ABC):
         if not count:
             spans = np.zeros((0, 2), np.int32)
             return PairScores(np.zeros(0, np.float32), np.zeros(0, bool), spans, spans[:, 0])
-        limits = np.full(count, info.max_answer_tokens if max_tokens is None else max_tokens)
-        tasks = np.full(count, is_paraphrase, np.int32)
-        limits = np.minimum(limits, MAX_ANSWER_TOKENS)
+        limits, tasks = np.empty(count, np.int64), np.empty(count, np.int32)
+        tasks[:] = is_paraphrase
+        limits[:] = (
+            info.max_answer_tokens
+            if max_tokens is None
+            else np.minimum(max_tokens, MAX_ANSWER_TOKENS)
+        )
         pairs = Pairs(
             questions, candidates, question_indices, tasks, limits, info.max_question_tokens
         )
@@ -169,7 +173,7 @@ class Scorer(abc.ABC):
             "score",
             **_to_inputs("question_", question),
             **_to_inputs("candidate_", candidate),
-            question_indices=indices.astype(np.int32),
+            question_indices=indices.astype(np.int32, copy=False),
             is_paraphrase=tasks,
         )
         scores, spans = outputs["scores"][:count], outputs["token_spans"][:count]

@@ -1,5 +1,6 @@
 """The Python tokenizer. It gives the same ids as the TF Text one in `layers/tokenizer.py`."""
 
+import bisect
 import collections
 import functools
 import itertools
@@ -70,13 +71,13 @@ class WordPieceTokenizer:
 
     def encode(self, texts: Sequence[str], limits: int | Sequence[int] = 2**24) -> TokenizedTexts:
         """Returns the ids of each text's first tokens, up to one limit or a limit for each."""
-        lookup, encoded, truncated = self._chunk_ids.__getitem__, [], []
+        cache, encoded, truncated = self._chunk_ids, [], []
         limits = [limits] * len(texts) if isinstance(limits, int) else limits
         for text, max_tokens in zip(texts, limits, strict=True):
             max_bytes = max_tokens * BYTES_PER_TOKEN
             fits = len(text) <= max_bytes and text.isascii()
             prefix = text if fits else PYTHON.clip_text(text, max_bytes)
-            ids = b"".join(map(lookup, self._remove_markup(prefix).split()))
+            ids = b"".join([cache[chunk] for chunk in self._remove_markup(prefix).split()])
             encoded.append(ids[: max_tokens * _ID_BYTES])
             truncated.append(len(ids) > max_tokens * _ID_BYTES or len(prefix) < len(text))
         lengths = np.fromiter(map(len, encoded), np.int32) // _ID_BYTES
@@ -122,25 +123,39 @@ class WordPieceTokenizer:
         """Returns the offsets in `text` of a range of its tokens, extended to whole words."""
         text = PYTHON.clip_text(text, MAX_ANSWER_TOKENS * BYTES_PER_TOKEN)
         content = self._remove_markup(text)
-        chunks = content.split()
-        sizes = np.fromiter(map(len, map(self._chunk_ids.__getitem__, chunks)), int) // _ID_BYTES
-        ends, offsets = sizes.cumsum(), []
-        if not (end_token and sizes.any()):
+        if not (end_token and content.strip()):
             return [0, 0]
+        start, chunk_start, offsets = 0, 0, []
         for side, token in enumerate((first_token, end_token - 1)):
-            # The limit may have truncated a word or a tag, whose tokens then differ.
-            token = min(token, ends[-1] - 1)
-            i = int(ends.searchsorted(token, "right"))
-            chunk, start = chunks[i], len(content) - len(content.split(None, i)[-1])
-            span = start, start + len(chunk)
+            chunk, chunk_start, start = self._find_chunk(content, token, chunk_start, start)
+            span = chunk_start, chunk_start + len(chunk)
             if len(chunk) > _MAX_CACHED_LENGTH:  # A script with no spaces, or a URL.
-                spans = self._find_token_spans(chunk, [(j, j + 1) for j in range(*span)])
-                span = spans[token - ends[i]]
+                spans = self._find_token_spans(chunk, [(j, j + 1) for j in range(*span)]) or [span]
+                span = spans[min(token - start, len(spans) - 1)]
             offsets.append(span[side])
         if content == text:
             return offsets
         sources = self._locate_content(text)[1]
         return [sources[offsets[0]][0], sources[offsets[1] - 1][1]]
+
+    def _find_chunk(self, text: str, token: int, offset: int, count: int) -> tuple[str, int, int]:
+        """Returns the chunk that holds a token, or else the last; its offset; and its first token.
+
+        The search starts at `offset`, which has `count` tokens before it, and reads no further
+        than it must.
+        """
+        cache, rest = self._chunk_ids, text[offset:].lstrip()
+        while True:
+            size = (token - count) * 3 // 4 + 1  # A chunk has about 4/3 tokens.
+            chunks = rest.split(None, size)
+            following = chunks.pop() if len(chunks) > size else ""
+            sizes = [len(cache[chunk]) for chunk in chunks]
+            if (block_count := sum(sizes) // _ID_BYTES) + count > token or not following:
+                break
+            rest, count = following, count + block_count
+        starts = list(itertools.accumulate(sizes[:-1], initial=count * _ID_BYTES))
+        i = bisect.bisect(starts, token * _ID_BYTES) - 1
+        return chunks[i], len(text) - len(rest.split(None, i)[-1]), starts[i] // _ID_BYTES
 
     def _locate_content(self, text: str) -> tuple[str, list[Span]]:
         """Like `_remove_markup`, and also returns each remaining character's span in `text`."""

@@ -4,9 +4,9 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
-from iarnn_keras.inference.scorer import PlattScaling
-from iarnn_keras.layers.backend import TENSORFLOW
+from iarnn_keras.inference.scorer import EMPTY_SCORE, PlattScaling
 from iarnn_keras.layers.base import Tensor, serializable
 
 
@@ -38,14 +38,14 @@ class Calibration(keras.layers.Layer):
     def scaling(self) -> PlattScaling:
         """The weights, as plain numbers."""
         # Each request reads them, and `get_weights` is several times slower.
-        return PlattScaling(*(float(weight.value.value()) for weight in self.weights))
+        return PlattScaling(*(float(weight.value.numpy()) for weight in self.weights))
 
     def set_scaling(self, scaling: PlattScaling) -> None:
         """Assigns the weights."""
         self.set_weights([np.array(value) for value in scaling[: len(self.weights)]])
 
     def call(self, scores: Tensor) -> Tensor:
-        return PlattScaling(*self.weights).compute_probabilities(scores, backend=TENSORFLOW)
+        return ops.where(scores > EMPTY_SCORE, ops.sigmoid(scores * self.slope + self.offset), 0.0)
 
 
 class FaqCalibration(Calibration):

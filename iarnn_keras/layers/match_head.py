@@ -3,11 +3,11 @@
 from typing import Any, TypedDict
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 from iarnn_keras.layers import late_interaction
-from iarnn_keras.layers.base import Shape, Tensor, serializable
-from iarnn_keras.layers.products import Dense, matmul
+from iarnn_keras.layers.base import MaskConsumer, Shape, Tensor, serializable
+from iarnn_keras.layers.products import Dense, gather, matmul
 from iarnn_keras.layers.query_vectors import Queries
 from iarnn_keras.layers.word_match import COVERAGE_KINDS, Matches
 
@@ -29,7 +29,7 @@ class CoverageFeatures(TypedDict):
 
 
 @serializable
-class Coverage(keras.layers.Layer):
+class Coverage(MaskConsumer):
     """Averages each kind of coverage over the question's tokens, with learned term weights.
 
     A token's weight is `IDF · exp(wᵀh)`, where `h` is its state. `w` starts at 0. A small network
@@ -50,20 +50,20 @@ class Coverage(keras.layers.Layer):
         matches: Matches,
         interaction: tuple[Tensor, Tensor],
         static_cosine: Tensor,
-        question_indices: Tensor,
+        question_indices: Tensor = None,
     ) -> CoverageFeatures:
         (maxima, context), states, idf = interaction, queries["states"], 2 * queries["idf"]
-        coverage = tf.concat([matches["coverage"], maxima], 2)
-        weights = idf * tf.exp(matmul(states, self.kernel))
-        weights /= tf.reduce_sum(weights, 1, keepdims=True) + 1e-6
-        weights = tf.gather(weights, question_indices)
+        coverage = ops.concatenate([matches["coverage"], maxima], 2)
+        weights = idf * ops.exp(matmul(states, self.kernel))
+        weights = weights / (ops.sum(weights, 1, keepdims=True) + 1e-6)
+        weights = gather(weights, question_indices)
 
         def compute_averages(values: Tensor, count: int) -> Tensor:
-            return tf.reshape(matmul(values, weights, transpose_x=True), [-1, count * _WEIGHTINGS])
+            return ops.reshape(matmul(values, weights, transpose_x=True), (-1, count * _WEIGHTINGS))
 
-        tokens = matmul(tf.concat([states, idf], 2), self.token_kernel) + self.bias
-        context += tf.gather(tokens, question_indices)
-        hidden_features = tf.nn.relu(matmul(coverage, self.coverage_kernel) + context)
+        tokens = matmul(ops.concatenate([states, idf], 2), self.token_kernel) + self.bias
+        context = context + gather(tokens, question_indices)
+        hidden_features = ops.relu(matmul(coverage, self.coverage_kernel) + context)
 
         averages = compute_averages(coverage, len(_KINDS))
         features = [averages, static_cosine, matches["length"], matches["expansion_maxima"]]
@@ -73,7 +73,7 @@ class Coverage(keras.layers.Layer):
             for weighting in range(_WEIGHTINGS)
         ]
         return CoverageFeatures(
-            features=tf.concat(features, 1),
+            features=ops.concatenate(features, 1),
             hidden_features=compute_averages(hidden_features, _HIDDEN_UNITS),
             prior=matmul(averages, priors) + _STATIC_PRIOR * static_cosine,
         )
@@ -116,6 +116,8 @@ class MatchHead(keras.layers.Layer):
         features = coverage_features["features"]
         token_features = coverage_features["hidden_features"]
         inputs = [2 * features, answer, answer * question, token_features, question, max_states]
-        hidden = self.hidden(tf.concat(inputs, 1))
-        score = coverage_features["prior"] + self.correction(tf.concat([3 * features, hidden], 1))
-        return tf.reshape(score * self.scale + self.offset, [-1])
+        hidden = self.hidden(ops.concatenate(inputs, 1))
+        score = coverage_features["prior"] + self.correction(
+            ops.concatenate([3 * features, hidden], 1)
+        )
+        return ops.reshape(score * self.scale + self.offset, (-1,))

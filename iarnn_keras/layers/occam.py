@@ -3,11 +3,10 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from iarnn_keras.layers.base import Layout, Shape, Tensor, serializable
+from iarnn_keras.layers.base import Shape, Tensor, get_mask_weights, serializable
 from iarnn_keras.layers.products import matmul
-from iarnn_keras.layers.segments import segment_sum
 
 
 @serializable
@@ -21,16 +20,15 @@ class OccamPenalty(keras.layers.Layer):
         floor: The paper's λ_q.
 
     Example:
-        >>> from iarnn_keras.layers import Unpad
-        >>> states, layout = Unpad()(tf.ones((1, 4, 3)))
-        >>> occam = OccamPenalty()
-        >>> _ = occam(states, layout, attention=tf.fill([4], 0.5), question=tf.zeros((1, 6)))
+        >>> occam, attention = OccamPenalty(), ops.full((1, 4), 0.5)
+        >>> _ = occam(ops.ones((1, 4, 3)), attention, question=ops.zeros((1, 6)))
         >>> round(float(occam.losses[0]), 3)  # 0.05 · 4 · 0.5
         0.1
     """
 
     def __init__(self, strength: float = 1.0, floor: float = 0.05, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.supports_masking = True
         self.strength = strength
         self.floor = floor
 
@@ -42,10 +40,18 @@ class OccamPenalty(keras.layers.Layer):
 
     def compute_strengths(self, question: Tensor) -> Tensor:
         """Returns `max(w_qpᵀ r_q, floor)` for each question."""
-        return tf.maximum(matmul(question, self.kernel)[:, 0], self.floor)
+        return ops.maximum(matmul(question, self.kernel)[:, 0], self.floor)
 
-    def call(self, states: Tensor, layout: Layout, attention: Tensor, question: Tensor) -> Tensor:
-        total = tf.reduce_sum(self.compute_strengths(question) * segment_sum(attention, layout))
-        count = tf.math.count_nonzero(layout["lengths"], dtype=total.dtype)
-        self.add_loss(self.strength * tf.math.divide_no_nan(total, count))
+    def call(
+        self,
+        states: Tensor,
+        attention: Tensor,
+        question: Tensor,
+        mask: Tensor = None,
+        states_mask: Tensor = None,
+    ) -> Tensor:
+        weights = ops.squeeze(get_mask_weights(states, mask, states_mask), 2)
+        total = ops.sum(self.compute_strengths(question) * ops.sum(attention * weights, 1))
+        count = ops.sum(ops.minimum(ops.sum(weights, 1), 1.0))
+        self.add_loss(self.strength * ops.divide_no_nan(total, count))
         return states

@@ -3,15 +3,21 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from iarnn_keras.layers.base import Layout, Shape, Tensor, serializable
+from iarnn_keras.layers.base import (
+    MaskConsumer,
+    Shape,
+    Tensor,
+    get_mask_weights,
+    serializable,
+    to_mask_bias,
+)
 from iarnn_keras.layers.products import matmul
-from iarnn_keras.layers.segments import segment_max, segment_sum
 
 
 @serializable
-class OuterAttention(keras.layers.Layer):
+class OuterAttention(MaskConsumer):
     """Pools states by their relevance to the question.
 
         s_t = softmax_t(w_msᵀ tanh(W_hm h_t + W_qm r_q))
@@ -22,13 +28,12 @@ class OuterAttention(keras.layers.Layer):
         kernel_regularizer: Penalises the weights.
 
     Returns:
-        The pooled states `[N, dim]`, and the attention `[T]`.
+        The pooled states `[batch, dim]`, and the attention `[batch, time]`.
 
     Example:
-        >>> from iarnn_keras.layers import Unpad
-        >>> pooled, attention = OuterAttention(8)(*Unpad()(tf.ones((1, 2, 3))), tf.ones((1, 6)))
+        >>> pooled, attention = OuterAttention(8)(ops.ones((1, 2, 3)), question=ops.ones((1, 6)))
         >>> attention.numpy().tolist()
-        [0.5, 0.5]
+        [[0.5, 0.5]]
     """
 
     def __init__(self, units: int, kernel_regularizer: Any = None, **kwargs: Any) -> None:
@@ -46,14 +51,15 @@ class OuterAttention(keras.layers.Layer):
         self.question_kernel = add_kernel("question", question_shape[-1], self.units)
         self.score_kernel = add_kernel("score", self.units, 1)
 
-    def call(self, states: Tensor, layout: Layout, question: Tensor) -> tuple[Tensor, Tensor]:
-        segment_ids = layout["rows"]
-        query = tf.gather(matmul(question, self.question_kernel), segment_ids)
-        logits = matmul(tf.tanh(matmul(states, self.state_kernel) + query), self.score_kernel)
-        maxima = segment_max(logits, layout)
-        weights = tf.exp(logits - tf.stop_gradient(tf.gather(maxima, segment_ids)))
-        weights /= tf.gather(segment_sum(weights, layout), segment_ids)
-        return segment_sum(weights * states, layout), weights[:, 0]
+    def call(
+        self, states: Tensor, question: Tensor, mask: Tensor = None, states_mask: Tensor = None
+    ) -> tuple[Tensor, Tensor]:
+        weights = get_mask_weights(states, mask, states_mask)
+        query = ops.expand_dims(matmul(question, self.question_kernel), 1)
+        logits = matmul(ops.tanh(matmul(states, self.state_kernel) + query), self.score_kernel)
+        attention = ops.softmax(ops.squeeze(logits + to_mask_bias(weights), 2))
+        attention = ops.expand_dims(attention, 2) * weights
+        return ops.sum(attention * states, 1), ops.squeeze(attention, 2)
 
     def get_config(self) -> dict[str, Any]:
         regularizer = keras.regularizers.serialize(self.kernel_regularizer)

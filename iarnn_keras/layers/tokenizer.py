@@ -10,11 +10,8 @@ import tensorflow_text as tf_text
 
 from iarnn_keras.inference.vocabulary import BYTES_PER_TOKEN, UNKNOWN, Vocabulary
 from iarnn_keras.layers.backend import TENSORFLOW
-from iarnn_keras.layers.base import Layout, Tensor, serializable
-from iarnn_keras.layers.segments import build_layout
+from iarnn_keras.layers.base import Tensor, serializable
 from iarnn_keras.text.markup import ENTITY_PATTERN, get_entities
-
-Tokens = tuple[Tensor, Layout, Tensor]
 
 
 @serializable
@@ -23,24 +20,20 @@ class Tokenizer(keras.layers.Layer):
 
     Args:
         vocabulary: The `Vocabulary`, or its config.
-        max_tokens: Longer texts are truncated. With a limit for each of several tensors of texts,
-            the layer takes and returns lists, which is faster than a call for each.
+        max_tokens: Longer texts are truncated.
 
     Returns:
-        The concatenated ids `int32[T]`, their layout, and `bool[N]`: which texts were truncated.
+        The ids `int32[N, time]`, padded with 0; their mask; and `bool[N]`: which were truncated.
 
     Example:
         >>> tokenizer = Tokenizer(Vocabulary(("[UNK]", "cat", "##s")), max_tokens=8)
-        >>> ids, layout, truncated = tokenizer(tf.constant(["Cats purr", ""]))
-        >>> ids.numpy().tolist(), layout["lengths"].numpy().tolist()
-        ([1, 2, 0], [3, 0])
+        >>> ids, mask, truncated = tokenizer(tf.constant(["Cats purr", "cat"]))
+        >>> ids.numpy().tolist(), mask.numpy().sum(axis=1).tolist()
+        ([[1, 2, 0], [1, 0, 0]], [3, 1])
     """
 
     def __init__(
-        self,
-        vocabulary: Vocabulary | dict[str, Any],
-        max_tokens: int | Sequence[int],
-        **kwargs: Any,
+        self, vocabulary: Vocabulary | dict[str, Any], max_tokens: Any, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.supports_jit = False
@@ -49,20 +42,57 @@ class Tokenizer(keras.layers.Layer):
         self.vocabulary = vocabulary
         self.max_tokens = max_tokens
 
-    def call(self, texts: Tensor) -> Tokens | list[Tokens]:
-        if isinstance(self.max_tokens, int):
-            return tokenize_groups(self.vocabulary, [texts], [self.max_tokens])[0]
-        return tokenize_groups(self.vocabulary, texts, self.max_tokens)
+    def call(self, texts: Tensor) -> Any:
+        ((ids, truncated),) = tokenize_groups(self.vocabulary, [texts], [self.max_tokens])
+        lengths = tf.cast(ids.row_lengths(), tf.int32)
+        mask = tf.sequence_mask(lengths, tf.maximum(tf.reduce_max(lengths), 1))
+        return ids.to_tensor(shape=tf.shape(mask)), mask, truncated
 
     def get_config(self) -> dict[str, Any]:
         config = {"vocabulary": self.vocabulary.get_config(), "max_tokens": self.max_tokens}
         return super().get_config() | config
 
 
+@serializable
+class PairTokenizer(Tokenizer):
+    """Tokenizes `string[B]` questions and `string[B, L]` candidates, each distinct question once.
+
+    `max_tokens` has a limit for questions, and one for candidates.
+
+    Returns:
+        The arguments of the LiteRT `score` signature for the `B · L` pairs, and `bool[B · L]`:
+        which pairs had a text truncated.
+    """
+
+    def call(self, questions: Tensor, candidates: Tensor, is_paraphrase: Tensor) -> Any:  # type: ignore[override]
+        def repeat_by_list(values: Tensor) -> Tensor:
+            return tf.reshape(tf.broadcast_to(values[:, None], tf.shape(candidates)), [-1])
+
+        distinct, inverse_indices = tf.unique(questions)
+        # The empty segment refers to question 0, so an empty batch needs one too.
+        distinct = tf.pad(distinct, [[0, 1 - tf.minimum(tf.size(distinct), 1)]], constant_values="")
+        groups, question_indices = (
+            [distinct, tf.reshape(candidates, [-1])],
+            repeat_by_list(inverse_indices),
+        )
+        (question_ids, question_truncated), (ids, truncated) = tokenize_groups(
+            self.vocabulary, groups, self.max_tokens
+        )
+        tokens = {
+            "question_ids": question_ids.values,
+            "question_lengths": tf.cast(question_ids.row_lengths(), tf.int32),
+            "candidate_ids": ids.values,
+            "candidate_lengths": tf.cast(ids.row_lengths(), tf.int32),
+            "question_indices": question_indices,
+            "is_paraphrase": repeat_by_list(is_paraphrase),
+        }
+        return tokens, truncated | tf.gather(question_truncated, question_indices)
+
+
 def tokenize_groups(
     vocabulary: Vocabulary, groups: Sequence[Tensor], limits: Sequence[int]
-) -> list[Tokens]:
-    """Like `Tokenizer`, for each tensor of texts and its token limit."""
+) -> list[tuple[tf.RaggedTensor, Tensor]]:
+    """Returns the ids of each vector of texts, up to its limit, and which texts were truncated."""
     pairs = list(zip(groups, limits, strict=True))
     prefixes = [_clip_texts(texts, limit * BYTES_PER_TOKEN) for texts, limit in pairs]
     encoded = encode_texts(vocabulary, tf.concat(prefixes, 0))
@@ -71,10 +101,9 @@ def tokenize_groups(
 
     results = []
     for (texts, limit), start, end in zip(pairs, starts, ends, strict=True):
-        layout = build_layout(tf.minimum(end - start, limit))
-        ids = tf.gather(encoded.values, tf.gather(start, layout["rows"]) + layout["positions"])
+        indices = tf.ragged.range(start, tf.minimum(end, start + limit), row_splits_dtype=tf.int32)
         truncated = (end - start > limit) | (tf.strings.length(texts) > limit * BYTES_PER_TOKEN)
-        results.append((ids, layout, truncated))
+        results.append((indices.with_values(tf.gather(encoded.values, indices.values)), truncated))
     return results
 
 

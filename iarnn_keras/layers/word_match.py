@@ -3,15 +3,19 @@
 from typing import TypedDict
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from iarnn_keras.layers import litert_ops
-from iarnn_keras.layers.base import Layout, Tensor, serializable
-from iarnn_keras.layers.blocks import Blocks, build_blocks
-from iarnn_keras.layers.products import matmul
+from iarnn_keras.layers.base import (
+    MaskConsumer,
+    Tensor,
+    get_mask_weights,
+    serializable,
+    to_mask_bias,
+)
+from iarnn_keras.layers.pooling import pool_tokens, pool_windows
+from iarnn_keras.layers.products import gather, matmul
 from iarnn_keras.layers.query_vectors import EXPANSION_COUNT, Queries
-from iarnn_keras.layers.segments import segment_max, segment_sum
-from iarnn_keras.layers.word_vectors import Words, get_bigram_ids
+from iarnn_keras.layers.word_vectors import Words
 
 COVERAGE_KINDS = ("close", "close_early", "nearest", "occurs", "saturated_count", "bigram")
 # An answer token's features, of which the fifth is its IDF.
@@ -23,74 +27,81 @@ _K1, _B, _TYPICAL_LENGTH = 1.2, 0.75, 30
 
 
 class Matches(TypedDict):
-    """How `N` answers with `T` tokens, in `R` blocks of `B`, match questions of `W` tokens."""
+    """How `N` answers, in `[batch, time]` tokens, match their questions of `W` tokens."""
 
-    answer_features: Tensor  # [T, 15]
+    answer_features: Tensor  # [batch, time, 15]
+    cosines: Tensor  # [batch, time, W]: at least 0
     coverage: Tensor  # [N, W, 6]: each of `COVERAGE_KINDS`, for each token of the question
     expansion_maxima: Tensor  # [N, 8]: each expansion's best cosine
     length: Tensor  # [N, 1]: the answer's log length, near 0 for a sentence
-    cosines: Tensor  # [R, B, W]
-    blocks: Blocks
-    block_questions: Tensor  # int32[R]
 
 
 @serializable
-class WordMatch(keras.layers.Layer):
+class WordMatch(MaskConsumer):
     """Computes match features from word vectors and IDF. It has no weights.
 
-    An answer token gets its best cosine to a question token, whether it is one of them, both of
-    these weighted by IDF, its own IDF, whether it ends a bigram of the question, `e^(−t/8)` for its
-    position `t`, and its cosine to each expansion. A question token gets the square of its best
-    cosine to an answer token, the same with the answer's opening favoured, that cosine itself,
-    whether it occurs, BM25's saturated count, and whether the bigram that it ends occurs.
+    | For | Features |
+    | --- | --- |
+    | an answer token | its best cosine to a question token, and whether it is one; both, weighted
+      by IDF; its IDF; whether it ends a bigram of the question; `e^(−t/8)` for its position `t`;
+      its cosine to each expansion |
+    | a question token | the square of its best cosine to an answer token; the same, decayed by
+      position; that cosine; whether it occurs; BM25's saturated count; whether its bigram occurs |
 
-    `question_indices` gives the question of each answer.
+    Call arguments:
+        queries: The output of `QueryVectors`.
+        words: The answers' `WordVectors`.
+        mask: `bool[batch, time]`.
+        positions: `int32[batch, time]`, each token's index in its answer. By default, in its row.
+        question_indices: `int32[batch]`, each row's question. By default, row `i` has question `i`.
+        windows: `int32[N, most windows]`, each answer's rows, which must be consecutive. By
+            default, a row is a whole answer.
     """
 
     def call(
-        self, queries: Queries, answer: Words, layout: Layout, question_indices: Tensor
+        self,
+        queries: Queries,
+        words: Words,
+        mask: Tensor = None,
+        positions: Tensor = None,
+        question_indices: Tensor = None,
+        windows: Tensor = None,
     ) -> Matches:
-        blocks = build_blocks(layout)
-        block_questions = tf.gather(question_indices, blocks["layout"]["rows"])
-        words = tf.gather(answer["inverse_indices"], blocks["token_indices"])
-        products = _compute_cosines(
-            answer["unit_vectors"], words, queries["vectors"], block_questions
+        idf, weights = words["idf"], get_mask_weights(words["idf"], mask)
+        if positions is None:
+            positions = ops.cumsum(weights, 1) - 1
+        else:
+            positions = ops.expand_dims(ops.cast(positions, idf.dtype), 2)
+        decay = ops.exp(positions / (-2 * _DECAY_TOKENS))
+        expansions, cosines = (
+            words["scales"]
+            * matmul(words["vectors"], gather(vectors, question_indices), transpose_y=True)
+            for vectors in (queries["expansions"], queries["vectors"])
         )
-        expansions, cosines = tf.split(products, [EXPANSION_COUNT, -1], 2)
-        cosines = tf.nn.relu(cosines)
-        is_same, is_bigram = _match_exactly(queries["ids"], block_questions, answer, layout, blocks)
-        positions = tf.expand_dims(tf.cast(layout["positions"], cosines.dtype), 1)
-        earliness = tf.gather(tf.exp(positions / (-2 * _DECAY_TOKENS)), blocks["token_indices"])
+        cosines = ops.relu(cosines)
+        is_same, is_bigram = _match_exactly(queries, words, positions, question_indices)
 
-        question_idf = tf.gather(tf.transpose(queries["idf"], [0, 2, 1]), block_questions)
+        question_idf = gather(ops.transpose(queries["idf"], (0, 2, 1)), question_indices)
         best, same, weighted, bigram = (
-            tf.reduce_max(values, 2, keepdims=True)
+            ops.max(values, 2, keepdims=True)
             for values in (cosines, is_same, cosines * question_idf, is_bigram)
         )
-        idf = tf.gather(answer["idf"], words)
-        features = 2 * tf.concat([best, same, weighted, same * idf, idf, bigram], 2)
-        features = tf.concat([features, tf.square(earliness), 3 * expansions], 2)
+        features = [2 * ops.concatenate([best, same, weighted, same * idf, idf, bigram], 2)]
+        features += [ops.square(decay), 3 * expansions]
 
-        maxima = [
-            tf.reduce_max(v, 1) for v in (expansions, cosines, cosines * earliness, is_bigram)
-        ]
-        maxima = segment_max(tf.concat(maxima, 1), blocks["layout"])
-        expansion_maxima, maxima = tf.split(maxima, [EXPANSION_COUNT, -1], 1)
-        nearest, early, bigrams = tf.split(maxima, 3, 1)
-        counts = segment_sum(tf.reduce_sum(is_same * blocks["mask"], 1), blocks["layout"])
-        lengths = tf.expand_dims(tf.cast(layout["lengths"], cosines.dtype), 1)
+        maxima = [ops.max(values, 1) for values in (cosines, cosines * decay, is_bigram)]
+        maxima = pool_windows(ops.max, ops.concatenate(maxima, 1), windows)
+        nearest, early, bigrams = ops.split(maxima, 3, 1)
+        counts, lengths = (pool_tokens(ops.sum, values, windows) for values in (is_same, weights))
         saturated = counts / (counts + (_K1 * (1 - _B) + _K1 * _B / _TYPICAL_LENGTH * lengths))
-        kinds = [tf.square(nearest), tf.square(early), nearest, tf.minimum(counts, 1), saturated]
+        kinds = [ops.square(nearest), ops.square(early), nearest, ops.minimum(counts, 1.0)]
+        expansion_maxima = pool_tokens(ops.max, expansions + to_mask_bias(weights), windows)
         return Matches(
-            answer_features=tf.gather(
-                tf.reshape(features, [-1, FEATURE_COUNT]), blocks["entry_indices"]
-            ),
-            coverage=tf.stack([*kinds, bigrams], 2),
-            expansion_maxima=expansion_maxima,
-            length=tf.math.log1p(lengths) / 2 - 1.5,
+            answer_features=ops.concatenate(features, 2),
             cosines=cosines,
-            blocks=blocks,
-            block_questions=block_questions,
+            coverage=ops.stack([*kinds, saturated, bigrams], 2),
+            expansion_maxima=ops.maximum(expansion_maxima, -1.0),
+            length=ops.log(lengths + 1) / 2 - 1.5,
         )
 
 
@@ -98,36 +109,23 @@ class WordMatch(keras.layers.Layer):
 class QuestionFeatures(keras.layers.Layer):
     """Gives each question token an answer token's features, with 0 for all but the IDF."""
 
-    def call(self, words: Words) -> Tensor:
-        idf = tf.gather(words["idf"], words["inverse_indices"])
-        return tf.pad(2 * idf, [[0, 0], [_IDF_COLUMN, FEATURE_COUNT - _IDF_COLUMN - 1]])
-
-
-def _compute_cosines(
-    vectors: Tensor, words: Tensor, queries: Tensor, block_questions: Tensor
-) -> Tensor:
-    """Returns `vectors[words] · queries[block_questions]ᵀ`, as `[R, B, 8 + W]`."""
-    if not litert_ops.is_enabled():
-        return matmul(
-            tf.gather(vectors, words), tf.gather(queries, block_questions), transpose_y=True
-        )
-    # A micro-batch has few questions, so all their products with the distinct words are cheaper.
-    table = matmul(vectors, tf.reshape(queries, [-1, queries.shape[-1]]), transpose_y=True)
-    table = tf.reshape(table, [-1, tf.shape(queries)[1]])
-    return tf.gather(table, words * tf.shape(queries)[0] + tf.expand_dims(block_questions, 1))
+    def call(self, idf: Tensor) -> Tensor:
+        return ops.pad(2 * idf, [[0, 0], [0, 0], [_IDF_COLUMN, FEATURE_COUNT - _IDF_COLUMN - 1]])
 
 
 def _match_exactly(
-    question_ids: Tensor, block_questions: Tensor, answer: Words, layout: Layout, blocks: Blocks
+    queries: Queries, words: Words, positions: Tensor, question_indices: Tensor | None
 ) -> tuple[Tensor, Tensor]:
-    """Returns `[R, B, W]` indicators of equal tokens, and of equal bigrams that they end."""
-    ids = tf.gather(get_bigram_ids(answer, layout), blocks["token_indices"])
+    """Returns `[batch, time, W]` indicators of equal tokens, and of equal bigrams that they end."""
+    ids = words["match_ids"]
+    previous_ids = ops.pad(ops.reshape(ids, (-1,))[:-1], [[1, 0]])
+    previous_ids = ops.reshape(previous_ids, ops.shape(ids)) * ops.minimum(positions, 1.0)
     # On the question's side, 0 becomes −1, so that it matches nothing.
-    question_ids = tf.transpose(question_ids + tf.minimum(question_ids, 1) - 1, [0, 2, 1])
-    pairs = zip(
-        tf.split(ids, 2, 2), tf.split(tf.gather(question_ids, block_questions), 2, 1), strict=True
-    )
+    question_ids = ops.transpose(queries["match_ids"], (0, 2, 1))
+    question_ids = gather(question_ids + ops.minimum(question_ids, 1.0) - 1, question_indices)
+    previous_question_ids = ops.pad(question_ids[:, :, :-1] + 1, [[0, 0], [0, 0], [1, 0]]) - 1
     is_same, has_same_previous = (
-        tf.stop_gradient(tf.nn.relu(1 - tf.math.squared_difference(*pair))) for pair in pairs
+        ops.stop_gradient(ops.relu(1 - ops.square(left - right)))
+        for left, right in ((ids, question_ids), (previous_ids, previous_question_ids))
     )
     return is_same, is_same * has_same_previous

@@ -1,12 +1,12 @@
-"""Looks up the vectors and the IDF of each distinct token."""
+"""Looks up the vectors and the IDF of each token."""
 
 from typing import Any, TypedDict
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from iarnn_keras.layers import litert_ops
-from iarnn_keras.layers.base import Layout, Shape, Tensor, serializable
+from iarnn_keras.layers.base import MaskConsumer, Shape, Tensor, get_mask_weights, serializable
+from iarnn_keras.layers.products import gather
 
 # Stands for an IDF of 0, which marks `[UNK]`. Its gradient is too small to move it.
 LOG_OF_ZERO = -40.0
@@ -14,26 +14,18 @@ _MIN_IDF = 1e-12
 
 
 class Words(TypedDict):
-    """The `U` distinct tokens among `T`."""
+    """The tokens of `[batch, time]` ids."""
 
-    vectors: Tensor  # float32[U, dim]
-    unit_vectors: Tensor  # float32[U, dim]: zero for `[UNK]`
-    match_ids: Tensor  # float32[U, 1]: the id plus 1, and 0 for `[UNK]`, which matches no token
-    idf: Tensor  # float32[U, 1]
-    static_embeddings: Tensor  # float32[U, topic_dim or dim]: summed over a text to embed it
-    inverse_indices: Tensor  # int32[T]: each token's row in the others
-
-
-def get_bigram_ids(words: Words, layout: Layout) -> Tensor:
-    """Returns `[T, 2]`: the `match_ids` of each token, and of the one before it in its sequence."""
-    ids = tf.gather(words["match_ids"], words["inverse_indices"])
-    has_previous = tf.expand_dims(tf.cast(tf.minimum(layout["positions"], 1), ids.dtype), 1)
-    return tf.stop_gradient(tf.concat([ids, tf.pad(ids[:-1], [[1, 0], [0, 0]]) * has_previous], 1))
+    vectors: Tensor  # [batch, time, dim]
+    scales: Tensor  # [batch, time, 1]: one over the vector's norm, and 0 for `[UNK]` and padding
+    match_ids: Tensor  # [batch, time, 1]: the id plus 1, and 0 for `[UNK]` and for padding
+    idf: Tensor  # [batch, time, 1]: 0 for padding
+    static_embeddings: Tensor  # [batch, time, topic_dim or dim]: zeros for padding
 
 
 @serializable
-class WordVectors(keras.layers.Layer):
-    """An embedding table that returns each distinct token once, so later layers do less.
+class WordVectors(MaskConsumer):
+    """An embedding table that also gives each token's IDF and its static embedding.
 
     Args:
         vocabulary_size: The number of tokens.
@@ -44,9 +36,9 @@ class WordVectors(keras.layers.Layer):
         train_idf: Whether the IDF trains.
 
     Example:
-        >>> words = WordVectors(10, 4)(tf.constant([7, 3, 7]))
-        >>> tuple(words["vectors"].shape), words["inverse_indices"].numpy().tolist()
-        ((2, 4), [0, 1, 0])
+        >>> words = WordVectors(10, 4)(ops.array([[7, 3, 7]]))
+        >>> tuple(words["vectors"].shape), tuple(words["idf"].shape)
+        ((1, 3, 4), (1, 3, 1))
     """
 
     def __init__(
@@ -87,23 +79,31 @@ class WordVectors(keras.layers.Layer):
         """The table of vectors, and any table of static embeddings."""
         return [self.table] if self.static_table is None else [self.table, self.static_table]
 
-    def call(self, ids: Tensor) -> Words:
-        distinct, inverse_indices = tf.unique(ids)
+    def gather_rows(self, table: keras.Variable, ids: Tensor) -> Tensor:
+        """Returns `table[ids]` in the compute dtype."""
+        return ops.cast(gather(table.value, ids), self.compute_dtype)
 
-        def gather_rows(table: keras.Variable) -> Tensor:
-            if litert_ops.is_enabled():
-                return litert_ops.gather_constant_rows(table, distinct)
-            return tf.cast(tf.gather(table.value, distinct), self.compute_dtype)
+    def gather_static_embeddings(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """Returns rows of the static table, and zeros where `mask` is false."""
+        rows = self.gather_rows(self.static_table, ids)
+        return rows * get_mask_weights(rows, mask)
 
-        vectors, idf = gather_rows(self.table), tf.exp(gather_rows(self.log_idf))
-        static = vectors * idf if self.static_table is None else gather_rows(self.static_table)
-        is_known = tf.cast(idf > _MIN_IDF, idf.dtype)
-        squares = tf.reduce_sum(tf.square(vectors), 1, keepdims=True)
+    def compute_scales(self, vectors: Tensor, ids: Tensor) -> Tensor:
+        """Returns one over the norm of the `vectors` of these `ids`."""
+        return ops.rsqrt(ops.sum(ops.square(vectors), -1, keepdims=True) + 1e-6)
+
+    def call(self, ids: Tensor, mask: Tensor = None) -> Words:
+        vectors = self.gather_rows(self.table, ids)
+        idf = ops.exp(self.gather_rows(self.log_idf, ids)) * get_mask_weights(vectors, mask)
+        is_known = ops.cast(idf > _MIN_IDF, idf.dtype)
+        if self.static_table is None:
+            static_embeddings = vectors * idf
+        else:
+            static_embeddings = self.gather_static_embeddings(ids, mask)
         return Words(
             vectors=vectors,
-            unit_vectors=vectors * (tf.math.rsqrt(squares + 1e-6) * is_known),
-            match_ids=tf.expand_dims(tf.cast(distinct + 1, idf.dtype), 1) * is_known,
+            scales=self.compute_scales(vectors, ids) * is_known,
+            match_ids=ops.expand_dims(ops.cast(ids + 1, idf.dtype), 2) * is_known,
             idf=idf,
-            static_embeddings=static,
-            inverse_indices=inverse_indices,
+            static_embeddings=static_embeddings,
         )

@@ -62,5 +62,7 @@ def compute_occam_strengths(model: Ranker, examples: Sequence[Example]) -> dict[
 def _iterate_attention(model: Ranker, examples: Sequence[Example]) -> Iterator[Any]:
     pairs = [(example.question, text) for example in examples for text in example.candidates]
     for outputs in model.scorer.inspect_pairs(pairs):
-        ends = np.cumsum(outputs["layout"]["lengths"])
-        yield from np.split(outputs["attention"].numpy().astype(float), ends[:-1])
+        for attention, length in zip(
+            outputs["attention"].numpy(), outputs["length"].numpy(), strict=True
+        ):
+            yield attention[:length].astype(float)

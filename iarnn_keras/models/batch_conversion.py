@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from iarnn_keras.examples import Example
-from iarnn_keras.layers.padding import to_dense
+from iarnn_keras.list_batches import to_dense
 
 
 def iterate_examples(data: Any) -> Iterator[Example]:

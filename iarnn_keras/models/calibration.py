@@ -15,8 +15,8 @@ from iarnn_keras.data.negatives import lacks_negatives
 from iarnn_keras.data.splits import prepare_for_evaluation
 from iarnn_keras.errors import InputError
 from iarnn_keras.evaluation.abstention import TopCandidates
-from iarnn_keras.evaluation.evaluator import score_examples
 from iarnn_keras.examples import Example, collect_candidates
+from iarnn_keras.inference.ranking import score_examples
 from iarnn_keras.inference.scorer import EMPTY_SCORE, PlattScaling
 from iarnn_keras.samples import PROBE_PAIRS
 
@@ -47,7 +47,7 @@ def calibrate(model: Ranker, examples: Sequence[Example]) -> None:
         )
     step = math.ceil(len(examples) / _MAX_FAQ_QUESTIONS) if lacks_negatives(examples) else 1
     examples = prepare_for_evaluation(examples[::step], collect_candidates(examples))
-    fit_calibration(model, examples, score_examples(model.scorer, examples, log_truncation=True))
+    fit_calibration(model, examples, score_examples(model.scorer, examples, logs_truncation=True))
 
 
 def fit_calibration(model: Ranker, examples: list[Example], scores: Sequence[np.ndarray]) -> None:

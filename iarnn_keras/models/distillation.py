@@ -7,7 +7,7 @@ import keras
 from iarnn_keras import losses
 from iarnn_keras.config import Config
 from iarnn_keras.layers.base import Tensor
-from iarnn_keras.layers.padding import to_dense
+from iarnn_keras.list_batches import to_dense
 
 
 class DistillationMixin(keras.Model):

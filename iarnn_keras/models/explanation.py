@@ -8,7 +8,8 @@ import markupsafe
 import numpy as np
 
 from iarnn_keras.errors import strip_control_characters
-from iarnn_keras.inference.reranker import Reranker, to_text_list
+from iarnn_keras.inference.arguments import to_text_list
+from iarnn_keras.inference.ranking import log_truncation, score_lists
 from iarnn_keras.inference.vocabulary import BYTES_PER_TOKEN
 from iarnn_keras.models.keras_scorer import KerasScorer
 
@@ -78,9 +79,11 @@ class Explanation:
 def explain_pair(scorer: KerasScorer, question: str, answer: str) -> Explanation:
     """Scores the answer once for its attention, and once without each word for its effect."""
     to_text_list([question, answer])
-    (outputs,), reranker = scorer.inspect_pairs([(question, answer)]), Reranker(scorer)
-    reranker.log_truncation(int(outputs["cut"][0]))
-    tokens = [scorer.vocabulary.tokens[i] for i in outputs["ids"].numpy()]
+    (outputs,) = scorer.inspect_pairs([(question, answer)])
+    log_truncation(scorer, int(outputs["cut"][0]))
+    tokens = [
+        scorer.vocabulary.tokens[i] for i in outputs["ids"].numpy()[0, : outputs["length"][0]]
+    ]
     prefix = answer[: scorer.info.max_answer_tokens * BYTES_PER_TOKEN]
     spans = scorer.tokenizer.find_spans(prefix)[slice(*outputs["token_span"][0].numpy())]
     spans += [(len(prefix), len(prefix))] * (len(tokens) - len(spans))
@@ -91,10 +94,10 @@ def explain_pair(scorer: KerasScorer, question: str, answer: str) -> Explanation
     ablated = [f"{answer[start : spans[w[0]][0]]} {answer[spans[w[-1]][1] : end]}" for w in words]
     # Without its only word an answer would be masked as empty, so it keeps a full stop.
     ablated = [text if text.strip() else "." for text in ablated]
-    (result,) = reranker.score_lists([question], [[answer, answer[start:end], *ablated]])
+    (result,) = score_lists(scorer, [question], [[answer, answer[start:end], *ablated]])
     effects = np.repeat(result.scores[1] - result.scores[2:], np.fromiter(map(len, words), int))
     score, probability = float(result.scores[0]), float(result.probabilities[0])
-    attention = outputs["attention"].numpy().tolist()
+    attention = outputs["attention"].numpy()[0, : len(tokens)].tolist()
     return Explanation(
         question, answer, score, probability, tokens, spans, attention, effects.tolist()
     )

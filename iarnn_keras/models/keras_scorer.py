@@ -11,18 +11,19 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from iarnn_keras.inference.loading import load_scorer
 from iarnn_keras.inference.scorer import ModelInfo, Scorer
 from iarnn_keras.inference.vocabulary import BYTES_PER_TOKEN
 from iarnn_keras.layers.base import Tensor
-from iarnn_keras.layers.segments import build_layout
-from iarnn_keras.layers.static_cosine import pool_static_embeddings
+from iarnn_keras.layers.pooling import StaticPooling
+from iarnn_keras.layers.segments import SplitSegments, SplitWindows
 from iarnn_keras.layers.tokenizer import tokenize_groups
+from iarnn_keras.layers.word_vectors import WordVectors
 from iarnn_keras.models.calibration import compute_weights_checksum
 from iarnn_keras.models.runtime import check_runtime
 from iarnn_keras.models.siamese import SiameseGraph
 
 _INSPECTED_PAIRS_PER_CALL = 64
+_EMBEDDING_WINDOW = 16
 # Building a Keras model from intermediate tensors modifies their graph, so it isn't thread-safe.
 _tracing_lock = threading.RLock()
 
@@ -42,12 +43,13 @@ class KerasScorer(Scorer):
         self._get_traced = functools.cache(self.trace_signature)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load_scorer, (self.ranker, None, self.requested_thread_count)
+        return _get_scorer, (self.ranker, self.requested_thread_count)
 
     @functools.cached_property
     def graph(self) -> keras.Model:
         graph = self._symbolic_graph
-        return keras.Model([*graph.inputs.values(), graph.is_paraphrase], graph.outputs)
+        with _tracing_lock:
+            return keras.Model([*graph.inputs.values(), graph.is_paraphrase], graph.outputs)
 
     @property
     def info(self) -> ModelInfo:
@@ -71,10 +73,14 @@ class KerasScorer(Scorer):
         outputs = function(**{k: tf.constant(v) for k, v in inputs.items()})
         return {key: value.numpy() for key, value in outputs.items()}
 
-    def trace_signature(self, name: str) -> Any:
-        """Returns the concrete function `score`, `embed` or `lookup`, which takes token ids."""
-        graph, word_vectors = self._symbolic_graph, self.ranker.word_vectors
-        network = keras.Model(keras.tree.flatten(graph.token_inputs), graph.token_outputs)
+    def trace_signature(self, name: str, word_vectors: WordVectors | None = None) -> Any:
+        """Returns the concrete function `score`, `embed` or `lookup`, which takes token ids.
+
+        Args:
+            name: The function's name.
+            word_vectors: A layer to use in place of the ranker's own.
+        """
+        graph, words = self._symbolic_graph, word_vectors or self.ranker.word_vectors
 
         def score(
             question_ids: Tensor,
@@ -84,18 +90,23 @@ class KerasScorer(Scorer):
             question_indices: Tensor,
             is_paraphrase: Tensor,
         ) -> dict[str, Tensor]:
-            question = question_ids, build_layout(question_lengths)
-            pairs = candidate_ids, candidate_lengths, question_indices, is_paraphrase
-            return network(keras.tree.flatten([question, pairs]), training=False)
+            question, pairs = [question_ids, question_lengths], [question_indices, is_paraphrase]
+            return network([*question, candidate_ids, candidate_lengths, *pairs], training=False)
 
         def embed(ids: Tensor, lengths: Tensor) -> dict[str, Tensor]:
-            return {"embeddings": pool_static_embeddings(word_vectors(ids), build_layout(lengths))}
+            return {"embeddings": _embed_tokens(words, ids, lengths)}
 
         def lookup(ids: Tensor) -> dict[str, Tensor]:
-            words = word_vectors(ids)
-            names = "vectors", "static_embeddings"
-            return {key: tf.gather(words[key], words["inverse_indices"]) for key in names}
+            rows = words(tf.expand_dims(ids, 0))
+            return {key: tf.squeeze(rows[key], 0) for key in ("vectors", "static_embeddings")}
 
+        with _tracing_lock:
+            network = keras.Model([*graph.token_inputs.values()], graph.token_outputs)
+            if word_vectors:
+                network = keras.models.clone_model(
+                    network,
+                    clone_function=lambda layer: words if isinstance(layer, WordVectors) else layer,
+                )
         functions: dict[str, Any] = {"score": score, "embed": embed, "lookup": lookup}
         return trace_function(functions[name], tf.int32)
 
@@ -111,7 +122,7 @@ class KerasScorer(Scorer):
     def compute_outputs(self) -> Any:
         """The graph function of `string[B]` pairs and `int32[B]` tasks, which is traced once.
 
-        Its `ids`, `attention` and their `layout` are those of each candidate's best segment.
+        Its `ids` and `attention` are those of each candidate's best segment, padded after `length`.
         """
         specs = (tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.string, tf.int32))
         return tf.function(self._compute_outputs, tuple(specs), autograph=False)
@@ -120,25 +131,34 @@ class KerasScorer(Scorer):
         self, question: Tensor, candidate: Tensor, is_paraphrase: Tensor
     ) -> dict[str, Any]:
         outputs = self.graph([question, candidate[:, None], is_paraphrase], training=False)
-        best, lengths = outputs["best_segment"], outputs["layout"]["lengths"]
-        layout = build_layout(tf.gather(lengths, best))
-        starts = tf.gather(tf.cumsum(lengths, exclusive=True), best)
-        token_indices = tf.gather(starts, layout["rows"]) + layout["positions"]
+        span = outputs["token_span"]
         return {
             "score": tf.reshape(outputs["scores"], [-1]),
             "cut": outputs["truncated"],
-            "token_span": outputs["token_span"],
-            "layout": layout,
-            "question_vector": tf.gather(outputs["question_vector"], best),
-            **{name: tf.gather(outputs[name], token_indices) for name in ("ids", "attention")},
+            "length": span[:, 1] - span[:, 0],
+            **{key: outputs[key] for key in ("token_span", "question_vector", "ids", "attention")},
         }
 
     def compute_embeddings(self, texts: Tensor) -> Tensor:
         """Returns the static embeddings of `string[B]` texts."""
-        ((ids, layout, _),) = tokenize_groups(
+        ((ids, _),) = tokenize_groups(
             self.vocabulary, [texts], [self.ranker.config.max_answer_tokens]
         )
-        return pool_static_embeddings(self.ranker.word_vectors(ids), layout)
+        return _embed_tokens(self.ranker.word_vectors, ids.values, ids.row_lengths())
+
+
+def _get_scorer(ranker: Any, thread_count: int | None) -> Scorer:
+    return ranker.scorer.with_thread_count(thread_count)
+
+
+def _embed_tokens(word_vectors: WordVectors, ids: Tensor, lengths: Tensor) -> Tensor:
+    """Pools by windows, so that one long text doesn't pad the others."""
+    zeros = tf.zeros_like(lengths)
+    segments = SplitSegments(2**30)(ids, lengths, zeros, zeros)
+    windows = SplitWindows(_EMBEDDING_WINDOW)(ids, segments)
+    rows = tf.gather(windows["by_segment"], tf.reshape(segments["by_candidate"], [-1]))
+    embeddings = word_vectors(windows["ids"], mask=windows["mask"])["static_embeddings"]
+    return StaticPooling()(embeddings, windows=rows)
 
 
 def trace_function(function: Callable[..., Any], dtype: tf.DType = tf.string) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from iarnn_keras.config import Config
 from iarnn_keras.errors import InputError, summarize_error
 from iarnn_keras.inference.litert import LiteRTScorer
-from iarnn_keras.inference.loading import GENERAL_FILES, find_model_files
+from iarnn_keras.inference.model_files import GENERAL_FILES, find_model_files
 from iarnn_keras.io.files import PathLike
 from iarnn_keras.models.calibration import record_calibration
 from iarnn_keras.models.migrations import parse_settings

@@ -7,18 +7,21 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras.src.utils.naming import to_snake_case
 
 from iarnn_keras.config import SENTENCE_ENCODER, VARIANTS, Config
 from iarnn_keras.errors import InputError
+from iarnn_keras.layers.question_rnn import QuestionRNN
 from iarnn_keras.layers.word_vectors import WordVectors
 from iarnn_keras.models.embeddings.idf import to_log_idf
 from iarnn_keras.recipes import build_config
 from iarnn_keras.text.languages import detect_vocabulary_languages
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # The English vocabularies that saved models extend: `SENTENCE_ENCODER`'s, and the general model's.
 _ENCODER_TOKEN_COUNT, _GENERAL_TOKEN_COUNT = 30_522, 32_691
 _FORMAT_2_MAX_ANSWER_TOKENS = 512
+PACKED_RNN_PATH = "layers/packed_rnn"  # where formats 1 to 3 stored their first encoder
 # The layers whose weights earlier formats lack, or have with fewer rows and columns.
 _GROWN_LAYERS = ("opening", "coverage", "queries", "task", "late_interaction")
 
@@ -34,10 +37,13 @@ def parse_settings(saved: dict[str, Any]) -> Config:
         raise InputError(
             f"The model has a custom cell. To load it, add {variant!r} to ik.VARIANTS in Python"
         )
-    config = build_config(**saved["settings"])
+    config = build_config(**saved["settings"] | {"robustness": False})
     if saved["format_version"] == FORMAT_VERSION:
         return config
-    config = dataclasses.replace(config, question_encoder="shared", robustness=False)
+    config = dataclasses.replace(config, prune_segments=False)
+    if saved["format_version"] == 3:
+        return config
+    config = dataclasses.replace(config, question_encoder="shared")
     if config.segment_tokens and config.max_answer_tokens == _FORMAT_2_MAX_ANSWER_TOKENS:
         config = dataclasses.replace(config, max_answer_tokens=Config.max_answer_tokens)
     return config
@@ -53,8 +59,31 @@ def get_languages(saved: dict[str, Any]) -> list[str]:
     return sorted(detect_vocabulary_languages(saved["tokens"][start:], min_count=1))
 
 
+def redirect_cell_loaders(model: keras.Model) -> None:
+    """Makes each cell's next load read from where formats 1 to 3 stored its weights."""
+
+    def redirect(cell: keras.Layer, path: str) -> None:
+        load = cell.load_own_variables
+
+        def load_from_path(store: Any) -> None:
+            del cell.load_own_variables
+            load(store.get(path))
+
+        cell.load_own_variables = load_from_path
+
+    encoders = [layer for layer in model.layers if isinstance(layer, QuestionRNN)]
+    for encoder_path, encoder in zip(_number_names(PACKED_RNN_PATH), encoders, strict=False):
+        cell_names = _number_names(to_snake_case(type(encoder.cell).__name__))
+        for cell_name, cell in zip(cell_names, encoder.cells, strict=False):
+            redirect(cell, f"{encoder_path}/cells/{cell_name}")
+
+
+def _number_names(name: str) -> tuple[str, str]:
+    return name, f"{name}_1"
+
+
 def patch_loaders(model: keras.Model, format_version: int) -> None:
-    """Makes the layers read an earlier format's weights, so that the model gives the same scores.
+    """Makes the layers read the weights of format 1 or 2, so that the model gives the same scores.
 
     The model has all of that format's weights, some with more rows and columns. Those, and the
     weights that the format lacks, are set to 0, which disables them.
@@ -73,7 +102,7 @@ def patch_loaders(model: keras.Model, format_version: int) -> None:
     for layer in (*map(model.get_layer, _GROWN_LAYERS), *encoder.cells):
         patch(layer, _load_padded, ())
     # The head's inputs are groups of features. These are their sizes in formats 2 and 3.
-    coverage, states = [(10, 14), (2, 10)], (2 * encoder.output_dim,) * 2
+    coverage, states = [(10, 14), (2, 10)], (2 * len(encoder.cells) * model.config.units,) * 2
     patch(head.hidden, _load_padded, [*coverage, states, (32, 64), states])
     patch(head.correction, _load_padded, [*coverage, (64, 128)])
     if format_version == 1:

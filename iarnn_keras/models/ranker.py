@@ -12,7 +12,8 @@ import keras
 
 from iarnn_keras.config import Config
 from iarnn_keras.errors import InputError
-from iarnn_keras.inference.reranker import RankedCandidate, Reranker
+from iarnn_keras.inference.arguments import to_text_list
+from iarnn_keras.inference.ranking import RankedCandidate, rank_lists
 from iarnn_keras.inference.vocabulary import Vocabulary
 from iarnn_keras.layers.base import serializable
 from iarnn_keras.layers.calibration import Calibration, CalibrationRecord, FaqCalibration
@@ -83,7 +84,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
         self, question: str, answers: Sequence[str], top_k: int | None = None, **options: Any
     ) -> list[RankedCandidate]:
         """See `Reranker.rank`."""
-        return Reranker(self.scorer).rank(question, answers, top_k, **options)
+        return self.rank_many([question], [to_text_list(answers)], top_k, **options)[0]
 
     def rank_many(
         self,
@@ -93,7 +94,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
         **options: Any,
     ) -> list[list[RankedCandidate]]:
         """See `Reranker.rank_many`."""
-        return Reranker(self.scorer).rank_many(questions, answers, top_k, **options)
+        return rank_lists(self.scorer, questions, answers, top_k, **options)
 
     def explain(self, question: str, answer: str) -> Explanation:
         """Explains one pair's score.
@@ -150,6 +151,12 @@ class Ranker(ReplicatedModel, DistillationMixin):
             )
         super().export(filepath, format, *args, **kwargs)
 
+    def load_own_variables(self, store: Any) -> None:
+        """Keras calls this before it loads the layers, also for a `.weights.h5` file."""
+        super().load_own_variables(store)
+        if store.has_path(migrations.PACKED_RNN_PATH):
+            migrations.redirect_cell_loaders(self)
+
     def get_config(self) -> dict[str, Any]:
         return {
             "format_version": migrations.FORMAT_VERSION,
@@ -167,7 +174,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
         sizes = config["embedding_dim"], config.get("topic_dim", 0)
         languages = migrations.get_languages(config)
         model = cls(settings, vocabulary, *sizes, languages, name=config["name"])
-        if config["format_version"] < migrations.FORMAT_VERSION:
+        if config["format_version"] < 3:
             migrations.patch_loaders(model, config["format_version"])
         return model
 

@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from iarnn_keras.inference.reranker import Reranker
+from iarnn_keras.errors import InputError
 from iarnn_keras.inference.scorer import Scorer
 from iarnn_keras.server.access import check_api_key, check_host
 from iarnn_keras.server.ask import AskHandler
@@ -24,9 +24,8 @@ from iarnn_keras.server.bodies import BodyReader
 from iarnn_keras.server.metrics import Metrics
 from iarnn_keras.server.query_log import QueryLog
 from iarnn_keras.server.reloading import FaqReloader
-from iarnn_keras.server.rerank import RerankHandler
+from iarnn_keras.server.rerank import MAX_DOCUMENTS, RerankHandler
 from iarnn_keras.server.scheduler import QueueFullError
-from iarnn_keras.server.schemas import MAX_DOCUMENTS, AskRequest, RerankRequest
 from iarnn_keras.version import __version__
 
 # Whether each route's reply has the documents by default, as Jina's does.
@@ -71,9 +70,9 @@ def create_app(
 
         return Route(path, handle, methods=[method])
 
-    def build_post_route(path: str, schema: Any, handler: Callable[[Any], Any]) -> Route:
+    def build_post_route(path: str, handler: Callable[[Any], Any]) -> Route:
         async def handle(request: Request) -> Response:
-            async with bodies.read(request, schema) as body:
+            async with bodies.read(request) as body:
                 return _create_response(await _run_while_connected(request, handler(body)))
 
         return build_route(path, "POST", handle)
@@ -98,15 +97,13 @@ def create_app(
         content = prometheus_client.generate_latest(metrics.registry)
         return Response(content, media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
 
-    rerank = RerankHandler(Reranker(scorer), metrics, None if reloader else log).handle
+    rerank = RerankHandler(scorer, metrics, None if reloader else log).handle
     routes = [
-        build_post_route(path, RerankRequest, functools.partial(rerank, return_documents=default))
+        build_post_route(path, functools.partial(rerank, return_documents=default))
         for path, default in _RERANK_PATHS.items()
     ]
     if reloader:
-        routes.append(
-            build_post_route("/ask", AskRequest, AskHandler(reloader, metrics, log).handle)
-        )
+        routes.append(build_post_route("/ask", AskHandler(reloader, metrics, log).handle))
     routes += [
         build_route("/health", "GET", get_health),
         build_route("/info", "GET", get_info),
@@ -138,6 +135,8 @@ def _create_error_response(request: Request, error: BaseException) -> Response:
     match error:
         case HTTPException():
             status, message, headers = error.status_code, error.detail, error.headers
+        case InputError():
+            status, message, headers = 422, str(error), None
         case QueueFullError():
             status, message = 429, "The queue is full. Try again"
         case asyncio.CancelledError():

@@ -1,10 +1,10 @@
-"""Reads and validates JSON bodies, within a limit for each and a limit for all of them."""
+"""Reads JSON bodies, within a limit for each and a limit for all of them."""
 
 import contextlib
 import json
 from collections.abc import AsyncIterator
+from typing import Any
 
-import pydantic
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
@@ -23,9 +23,7 @@ class BodyReader:
         self._total_bytes = 0
 
     @contextlib.asynccontextmanager
-    async def read[Body: pydantic.BaseModel](
-        self, request: Request, schema: type[Body]
-    ) -> AsyncIterator[Body]:
+    async def read(self, request: Request) -> AsyncIterator[Any]:
         """Yields the body, which counts toward the total until the context ends."""
         if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
             raise HTTPException(413, _TOO_LARGE)
@@ -42,21 +40,16 @@ class BodyReader:
                     raise HTTPException(413, _TOO_LARGE)
                 if size > _SMALL_BODY_BYTES and self._total_bytes > MAX_TOTAL_BYTES:
                     raise QueueFullError
-            body = _parse_body(content, schema)
+            body = _parse_json(content)
             content.clear()
             yield body
         finally:
             self._total_bytes -= size
 
 
-def _parse_body[Body: pydantic.BaseModel](content: bytearray, schema: type[Body]) -> Body:
+def _parse_json(content: bytearray) -> Any:
     try:
-        # pydantic's own parser rejects a lone surrogate, which JavaScript's `slice` can leave.
-        return schema.model_validate(json.loads(content))
-    except pydantic.ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        location = ".".join(map(str, ("body", *first["loc"])))
-        raise HTTPException(422, f"{location:.80}: {first['msg']}") from error
+        return json.loads(content)
     except RecursionError as error:
         raise HTTPException(400, "The JSON is nested too deeply") from error
     except ValueError as error:

@@ -11,9 +11,9 @@ from typing import Any
 
 from iarnn_keras.data.readers.confirmation import CONFIRMED_COLUMN, TIME_COLUMN, WHERE_COLUMN
 from iarnn_keras.errors import InputError
-from iarnn_keras.inference.faq import Decision, Faq
-from iarnn_keras.inference.reranker import RankedCandidate
-from iarnn_keras.server.schemas import AskRequest
+from iarnn_keras.inference.faq import Faq
+from iarnn_keras.inference.ranking import RankedCandidate
+from iarnn_keras.inference.requests import FaqReply, Request
 
 logger = logging.getLogger(__name__)
 
@@ -34,11 +34,11 @@ class QueryLog:
                 raise InputError(f"{path}: the file exists, and isn't a query log")
         self._path, self._lock = path, threading.Lock()
 
-    def write_decision(self, request: AskRequest, decision: Decision, faq: Faq) -> None:
+    def write_faq_reply(self, request: Request, reply: FaqReply, faq: Faq) -> None:
         """Logs a question with any top entry, named by an id that is unique, or by its answer."""
-        fields: dict[str, Any] = {"answer": "", "status": decision.status}
-        if decision.ranking:
-            top = decision.ranking[0]
+        fields: dict[str, Any] = {"answer": "", "status": reply["status"]}
+        if reply["ranking"]:
+            top = reply["ranking"][0]
             is_unique = faq.names.find_answers(top["id"]) == {top["answer"]}
             has_id = any(row.id == top["id"] for row in faq.entries[top["corpus_id"]])
             fields["answer"] = top["id" if has_id and is_unique else "answer"]

@@ -14,9 +14,9 @@ import tensorflow as tf
 from iarnn_keras import losses
 from iarnn_keras.data.splits import Splits
 from iarnn_keras.errors import InputError
-from iarnn_keras.evaluation.evaluator import score_examples
 from iarnn_keras.evaluation.faq import predict_held_out
 from iarnn_keras.evaluation.ranking_metrics import compute_per_question
+from iarnn_keras.inference.ranking import score_examples
 from iarnn_keras.models.ranker import Ranker
 from iarnn_keras.training.epochs import InMemoryEpochs, StreamedEpochs
 from iarnn_keras.training.optimizers import build_optimizer
@@ -111,7 +111,10 @@ def _compile_model(model: Ranker, splits: Splits) -> tuple[keras.Model, Any]:
     if shards:
         epochs = StreamedEpochs(shards, config, strategy)
     else:
-        epochs = InMemoryEpochs(crop_long_candidates(model, splits.train), config)
+        examples = (
+            splits.train if config.prune_segments else crop_long_candidates(model, splits.train)
+        )
+        epochs = InMemoryEpochs(examples, config)
     loss = (
         losses.PairwiseHinge(config.margin)
         if config.loss == "hinge"

@@ -18,10 +18,9 @@ from iarnn_keras.data.splits import Splits, TrainingData, build_splits
 from iarnn_keras.data.task import resolve_task
 from iarnn_keras.distillation.teacher_scoring import teach
 from iarnn_keras.errors import InputError
-from iarnn_keras.evaluation.evaluator import score_examples
 from iarnn_keras.examples import Example, collect_candidates
 from iarnn_keras.inference.loading import load_scorer
-from iarnn_keras.inference.reranker import Reranker
+from iarnn_keras.inference.ranking import build_ranking, score_examples, score_lists
 from iarnn_keras.io.files import PathLike
 from iarnn_keras.models.building import build_from_config, resolve_config
 from iarnn_keras.models.loading import read_saved_config
@@ -91,7 +90,7 @@ def add_training_targets(splits: Splits, config: Config, verbose: bool) -> Split
 
 def crop_long_candidates(model: Ranker, examples: Sequence[Example]) -> list[Example]:
     """Replaces each long candidate by its best segment, which bounds a training step's memory."""
-    reranker, limit = Reranker(model), _MAX_TRAINING_SEGMENTS * model.config.segment_size
+    limit = _MAX_TRAINING_SEGMENTS * model.config.segment_size
     texts = [text for text in collect_candidates(examples) if len(text) > limit]
     lengths = model.scorer.tokenizer.encode(texts, limit + 1).lengths
     long_texts = {text for text, length in zip(texts, lengths, strict=True) if length > limit}
@@ -99,10 +98,10 @@ def crop_long_candidates(model: Ranker, examples: Sequence[Example]) -> list[Exa
     def crop(example: Example) -> Example:
         if not (texts := [text for text in example.candidates if text in long_texts]):
             return example
-        (scores,) = reranker.score_lists([example.question], [texts])
+        (scores,) = score_lists(model.scorer, [example.question], [texts])
         segments = {
             r["text"]: r["text"][r["span_start"] : r["span_end"]]
-            for r in reranker.build_ranking(scores, texts, None)
+            for r in build_ranking(model.scorer, scores, texts)
         }
         return dataclasses.replace(
             example, candidates=[segments.get(t, t) for t in example.candidates]

@@ -13,15 +13,14 @@ from iarnn_keras.errors import InputError
 from iarnn_keras.examples import Example
 from iarnn_keras.models.batch_conversion import iterate_examples
 from iarnn_keras.models.ranker import Ranker
-from iarnn_keras.training.fit_loop import fit_ranker
 from iarnn_keras.training.preparation import (
     add_training_targets,
     build_seeded_ranker,
     prepare_training,
 )
-from iarnn_keras.training.progress import Progress
 from iarnn_keras.tuning.oracles import OBJECTIVE
 from iarnn_keras.tuning.space import SearchSpace
+from iarnn_keras.tuning.trial import run_trial
 
 
 class RankerHyperModel(keras_tuner.HyperModel):
@@ -93,17 +92,8 @@ class RankerHyperModel(keras_tuner.HyperModel):
             model.config, **{k: v for k, v in changes.items() if v is not None}
         )
         splits = self._prepare_splits(x, y, validation_data)
-        callback_list = keras.callbacks.CallbackList(list(callbacks), model=model)
-
-        def report_epoch(progress: Progress) -> None:
-            if not progress.step:
-                logs = dict(progress.history[-1])
-                callback_list.on_epoch_end(initial_epoch + logs.pop("epoch"), logs)
-
-        callback_list.on_train_begin()
-        progress = fit_ranker(model, splits, on_progress=report_epoch, verbose=verbose)
-        callback_list.on_train_end()
-        return {OBJECTIVE.name: progress.select_epoch(model.config)["dev_map"]}
+        entry = run_trial(model, splits, verbose, callbacks=callbacks, initial_epoch=initial_epoch)
+        return {OBJECTIVE.name: entry["dev_map"]}
 
     def _prepare_splits(self, *arguments: Any) -> Splits:
         """Returns the splits with teacher scores, which the trials of one search share."""

@@ -19,11 +19,11 @@ from iarnn_keras.errors import InputError, summarize_error
 from iarnn_keras.io.output_directory import OutputDirectory
 from iarnn_keras.training.checkpoints import CHECKPOINT_FILE, Checkpoint
 from iarnn_keras.training.fingerprint import CHIEF_MISMATCH, check_settings_match
-from iarnn_keras.training.fit_loop import fit_ranker
 from iarnn_keras.training.preparation import add_training_targets, build_seeded_ranker
 from iarnn_keras.training.progress import Progress
 from iarnn_keras.tuning import oracles
 from iarnn_keras.tuning.space import SearchSpace
+from iarnn_keras.tuning.trial import run_trial
 
 TRIAL_PREFIX = "search/trial_"
 _VARIABLES = ("KERASTUNER_TUNER_ID", "KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT")
@@ -87,8 +87,7 @@ class RankerTuner(keras_tuner.Tuner):
         except InputError as error:
             raise keras_tuner.errors.FatalError(error) from error
         try:
-            entry = self._train_trial(trial, *args)
-            return {"dev_map": entry["dev_map"], "epoch": entry["epoch"]}
+            return self._resume_trial(trial, *args)
         except OSError as error:  # A full disk stops the search, so that it can resume.
             raise keras_tuner.errors.FatalError(error) from error
         except Exception as error:
@@ -112,7 +111,7 @@ class RankerTuner(keras_tuner.Tuner):
     def reload(self) -> None:
         """The oracle reloads all the state."""
 
-    def _train_trial(self, trial: Trial, splits: Splits, verbose: int) -> dict[str, float]:
+    def _resume_trial(self, trial: Trial, splits: Splits, verbose: int) -> dict[str, float]:
         checkpoint, values = self.get_checkpoint(trial), trial.hyperparameters.values
         config, directory = checkpoint.config, self._output_directory
         settings = (
@@ -129,7 +128,7 @@ class RankerTuner(keras_tuner.Tuner):
             self.oracle.get_trial(trial.trial_id)  # Resets the trial's timeout.
 
         model = build_seeded_ranker(config, splits.train)
-        return fit_ranker(model, splits, progress, save_progress, verbose).select_epoch(config)
+        return run_trial(model, splits, verbose, progress=progress, save_progress=save_progress)
 
     def _serve_trials(self) -> None:
         """keras-tuner's chief would wait for a dead worker forever, so it runs in a thread."""

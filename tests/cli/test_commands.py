@@ -69,7 +69,6 @@ def test_wikiqa_trainer_defaults_to_an_unused_output_directory(corpora, tmp_path
         ("train --train=none-*.jsonl --output_dir=o", "no file matches"),
         ("rank --answers=a.csv --question_column=Topik", "Topik"),
         ("evaluate --dataset=wikiqa --encoding=utf-8", "--encoding can't be used with --dataset"),
-        ("teach --train=a.csv --output=t.jsonl --writer=t5", "--writer needs --passages"),
         ("serve --host=0.0.0.0", "set IARNN_API_KEY"),
     ],
 )

@@ -1,9 +1,6 @@
 import json
 import logging
-import lzma
-import shlex
 import types
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,12 +8,9 @@ import pytest
 import iarnn_keras as ik
 from iarnn_keras.cli.main import main
 from iarnn_keras.config import CROSS_ENCODER, SENTENCE_ENCODER
-from iarnn_keras.data.shards import Shards
 from iarnn_keras.distillation import teacher_scoring
 from iarnn_keras.distillation.teachers import CrossEncoderTeacher, check_teacher_extra
-from iarnn_keras.models.embeddings.new_words import create_random_embeddings
-from iarnn_keras.training import pretraining
-from tests.support import DEMO_FAQ, TINY, TINY_FLAGS, build_toy_examples, get_scores
+from tests.support import TINY, build_toy_examples
 
 CUES = {"who": "person", "where": "place", "when": "date"}
 
@@ -142,51 +136,3 @@ def test_int8_teachers_match_sentence_transformers(teacher, capsys, monkeypatch)
     )
     np.testing.assert_allclose(scored.teacher_scores, 25 * (vectors @ question) - 14, atol=0.8)
     assert not capsys.readouterr().out and not logging.root.handlers
-
-
-def test_teach_writes_trainable_shards_from_passages(iarnn, tmp_path, no_export, teacher):
-    faq = ik.read_examples(DEMO_FAQ)
-    (tmp_path / "passages.txt").write_text("\n".join(example.right[0] for example in faq))
-    (tmp_path / "questions.txt").write_text("\n".join(example.question for example in faq[:30]))
-    flags = ["--passages=passages.txt", "--questions=questions.txt", "--written_questions=4"]
-    status, out, _ = iarnn("teach", *flags, "--output_dir=lists")
-    lists = Shards.from_pattern("lists/lists-*.jsonl").sample
-    assert status == 0 and all(example.teacher_scores for example in lists)
-    assert len({e.question for e in lists} - {e.question for e in faq}) >= 3, "written ones"
-    assert any(example.is_paraphrase for example in lists)
-    assert iarnn(*shlex.split(out.partition("Next: iarnn")[2]), "--epochs=1", *TINY_FLAGS)[0] == 0
-
-
-def test_pretrain_writes_compact_model(iarnn, tmp_path, no_export, teacher):
-    faq = ik.read_examples(DEMO_FAQ)[:40:2]
-    answers = [example.right[0] for example in faq]
-    files = {
-        "passages": [{"title": "Shop", "sentences": answers[i : i + 4]} for i in range(0, 20, 4)],
-        "questions": [
-            {"question": e.question, "passage": i // 4, "sentence": i % 4}
-            for i, e in enumerate(faq)
-        ],
-    }
-    for name, records in files.items():
-        content = "\n".join(map(json.dumps, records)).encode()
-        (tmp_path / f"{name}.jsonl.xz").write_bytes(lzma.compress(content))
-    flags = ["--source=.", "--output_dir=run", "--written_questions=0", "--epochs=1", "--window=2"]
-    with mock.patch.object(
-        pretraining, "load_embeddings", lambda *_: create_random_embeddings(answers, 16, 0)
-    ):
-        assert iarnn("pretrain", *flags)[0] == 0
-    whole, compact = (ik.load(f"run/{name}.keras") for name in ("model", "compact"))
-    assert compact.faq_calibration.scaling.slope > 0 == whole.faq_calibration.scaling.slope
-    assert compact.word_vectors.static_table is not None and compact.word_vectors.frozen
-    np.testing.assert_allclose(
-        *(get_scores(m, faq[0].question, answers) for m in (whole, compact)), atol=0.7
-    )
-    dev = json.loads((tmp_path / "run/results/dev.questions.jsonl").read_text().split("\n")[0])
-    assert not any(dev["question"] in file.read_text() for file in tmp_path.glob("run/lists/l*"))
-
-    flags = ["--source=.", "--output_dir=next", "--written_questions=0", "--epochs=0"]
-    assert iarnn("pretrain", *flags, "--init_from=run/compact.keras")[0] == 0
-    continued = ik.load("next/compact.keras")
-    np.testing.assert_allclose(
-        *(get_scores(model, "cancel", answers) for model in (continued, compact)), atol=0.05
-    )

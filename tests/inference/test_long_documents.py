@@ -25,11 +25,11 @@ def test_segments_are_bounded_and_cover_each_candidate(lengths, size):
     segments = ik.layers.SplitSegments(size)(
         tf.range(sum(lengths)), tf.constant(lengths), indices, indices
     )
-    spans, candidate_indices = segments["spans"].numpy(), segments["candidates"]["rows"].numpy()
-    assert set(segments["ids"].numpy()) == set(range(sum(lengths)))
-    assert np.diff(spans).max() <= size and len(segments["ids"]) <= 4 / 3 * sum(lengths) + size
-    for i, length in enumerate(lengths):
-        candidate_spans = spans[candidate_indices == i]
+    spans = segments["spans"].numpy()
+    assert np.diff(spans).max() <= size and np.diff(spans).sum() <= 4 / 3 * sum(lengths) + size
+    for i, (length, row) in enumerate(zip(lengths, segments["by_candidate"].numpy(), strict=True)):
+        candidate_spans = spans[row[row > 0] if length else [0]]
+        assert not length or segments["starts"][row[0]] == sum(lengths[:i])
         assert (candidate_spans[0, 0], candidate_spans[-1, 1]) == (0, length) and (
             len(candidate_spans) == 1
         ) == (length <= size)
@@ -88,7 +88,7 @@ def test_rank_command_honours_request_limits(iarnn):
     _, out, _ = iarnn("rank", stdin="\n".join(json.dumps(request | option) for option in options))
     *replies, invalid = map(json.loads, out.splitlines())
     assert [reply["has_answer"] for reply in replies] == [True, False, False]
-    assert "positive integers" in invalid["error"]
+    assert '"max_tokens_per_doc" must be an integer' in invalid["error"]
 
 
 def test_explanation_and_training_use_the_best_segment(general):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import iarnn_keras as ik
 from iarnn_keras.inference.litert import LiteRTScorer
+from iarnn_keras.inference.ranking import score_lists
 from tests.support import DEMO_FAQ, ROOT, get_scores, run_python
 
 QUESTION = "How do I get my money back?"
@@ -26,7 +27,7 @@ TEXTS = st.sampled_from([*ANSWERS, "", " ", "???", "word " * 600]) | st.text(
 @given(st.lists(st.tuples(TEXTS, st.lists(TEXTS, max_size=5)), max_size=5))
 def test_litert_scores_match_keras(reranker, general, requests):
     questions, lists = [question for question, _ in requests], [texts for _, texts in requests]
-    results = (model.score_lists(questions, lists) for model in (reranker, ik.Reranker(general)))
+    results = (score_lists(model.scorer, questions, lists) for model in (reranker, general))
     for actual, expected in zip(*results, strict=True):
         np.testing.assert_allclose(actual.scores, expected.scores, atol=1e-3)
         np.testing.assert_allclose(actual.probabilities, expected.probabilities, atol=1e-3)

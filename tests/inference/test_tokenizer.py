@@ -68,8 +68,8 @@ def vocabulary(request, reranker, multilingual_tokens):
 @given(st.lists(TEXTS, min_size=10, max_size=20), st.sampled_from([3, 512]))
 @example(["a" * 71 + "é"], 3)  # The byte limit splits a character.
 def test_python_and_tensorflow_tokenizers_agree(vocabulary, texts, limit):
-    ((ids, layout, truncated),) = tokenize_groups(vocabulary, [tf.constant(texts)], [limit])
-    expected = [tensor.numpy().tolist() for tensor in (ids, layout["lengths"], truncated)]
+    ((ids, truncated),) = tokenize_groups(vocabulary, [tf.constant(texts)], [limit])
+    expected = [tensor.numpy().tolist() for tensor in (ids.values, ids.row_lengths(), truncated)]
     assert [array.tolist() for array in get_tokenizer(vocabulary).encode(texts, limit)] == expected
 
 

@@ -1,6 +1,7 @@
 """The layers, as a researcher would use them."""
 
 import importlib.util
+import runpy
 
 import keras
 import numpy as np
@@ -9,8 +10,10 @@ import tensorflow as tf
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+import iarnn_keras as ik
 from iarnn_keras import layers
-from tests.support import ROOT, run_python
+from iarnn_keras.layers.segments import SplitWindows
+from tests.support import ROOT, build_toy_examples, run_python, write_pairs
 
 ATTENDING = [layers.WordAttentionCell, layers.ContextAttentionCell, layers.GateAttentionCell]
 CELLS = [layers.GRUCell, layers.TanhCell, *ATTENDING]
@@ -23,24 +26,29 @@ def build_padded_batch(lengths, dim=3, question_dim=5):
     return inputs, tf.sequence_mask(lengths, inputs.shape[1]), question
 
 
+def build_bidirectional(cell, **options):
+    return layers.QuestionRNN(cell, bidirectional=True, return_sequences=True, **options)
+
+
+@pytest.mark.parametrize("unroll", [False, True])
 @pytest.mark.parametrize("cell_type", CELLS)
-def test_packed_rnn_matches_keras_rnn_values_and_gradients(cell_type):
+def test_question_rnn_matches_keras_rnn_values_and_gradients(cell_type, unroll):
     inputs, mask, question = build_padded_batch([4, 0, 7, 1, 4])
-    packed = layers.PackedRNN(cell_type(4, question_dim=5))
+    rnn = build_bidirectional(cell_type(4, question_dim=5), unroll=unroll)
     start = [tf.zeros((5, 4)), question][: 1 + cell_type.attends]
     with tf.GradientTape(persistent=True) as tape:
         tape.watch([inputs, question])
-        fast, _ = packed(*layers.Unpad()(inputs, mask=mask), question=question)
+        fast = rnn(inputs, *start[1:], mask=mask)[mask]
         forward_states, backward_states = (
             keras.layers.RNN(cell, return_sequences=True, go_backwards=bool(i))(
                 inputs, initial_state=start, mask=mask
             )
-            for i, cell in enumerate(packed.cells)
+            for i, cell in enumerate(rnn.cells)
         )
         stock = tf.concat([forward_states, backward_states[:, ::-1]], -1)[mask]
         objectives = [tf.reduce_sum(tf.sin(3 * states)) for states in (fast, stock)]
     np.testing.assert_allclose(fast, stock, atol=1e-5)
-    sources = [inputs, *start[1:], *packed.trainable_weights]
+    sources = [inputs, *start[1:], *rnn.trainable_weights]
     for actual, expected in zip(
         *(tape.gradient(objective, sources) for objective in objectives), strict=True
     ):
@@ -51,38 +59,15 @@ def test_packed_rnn_matches_keras_rnn_values_and_gradients(cell_type):
 
 
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=4), st.integers(1, 5))
-@example(lengths=[25, 0, 12, 3], window=12)  # A long window is a loop, and isn't written out.
-def test_window_equals_independent_sequence(lengths, window):
-    inputs, mask, question = build_padded_batch(lengths)
-    windowed = layers.PackedRNN(layers.ContextAttentionCell(2, question_dim=5), window=window)
-    values, layout = layers.Unpad()(inputs, mask=mask)
-    states, attention = windowed(values, layout, question=question)
-
-    windowed.window = 0
-    starts = np.flatnonzero(layout["positions"].numpy() % window == 0)
-    sizes = np.diff([*starts, len(values)]).astype("int32")
-    pieces = {
-        "rows": tf.repeat(tf.range(len(sizes)), sizes),
-        "positions": layout["positions"] % window,
-        "lengths": tf.constant(sizes),
-    }
-    window_questions = tf.gather(question, layout["rows"].numpy()[starts])
-    expected = windowed(values, pieces, question=window_questions)
-    np.testing.assert_allclose(states, expected[0], atol=1e-5)
-    np.testing.assert_allclose(attention, expected[1], atol=1e-5)
-
-
-@pytest.mark.parametrize("cell_type", CELLS)
-def test_unrolled_gradients_match_loop(cell_type):
-    inputs, mask, question = build_padded_batch([4, 0, 7, 1])
-    rnn, gradients = layers.PackedRNN(cell_type(4, question_dim=5)), []
-    for rnn.window in (0, 8):
-        with tf.GradientTape() as tape:
-            states, _ = rnn(*layers.Unpad()(inputs, mask=mask), question=question)
-            objective = tf.reduce_sum(tf.sin(3 * states))
-        gradients.append(tape.gradient(objective, rnn.trainable_weights))
-    for looped, unrolled in zip(*gradients, strict=True):
-        np.testing.assert_allclose(unrolled, looped, atol=1e-4)
+@example(lengths=[25, 0, 12, 3], window=12)
+def test_windows_hold_each_token_once_in_order(lengths, window):
+    ids, zeros = tf.range(sum(lengths)) + 1, tf.zeros(len(lengths), tf.int32)
+    segments = layers.SplitSegments(32)(ids, tf.constant(lengths), zeros, zeros)
+    windows = SplitWindows(window)(ids, segments)
+    assert windows["ids"].shape == (1 + sum(-(-length // window) for length in lengths), window)
+    np.testing.assert_array_equal(windows["ids"][windows["mask"]], ids)
+    expected_positions = [position for length in lengths for position in range(length)]
+    np.testing.assert_array_equal(windows["positions"][windows["mask"]], expected_positions)
 
 
 def test_tanh_cell_matches_keras_simple_rnn():
@@ -96,9 +81,9 @@ def test_tanh_cell_matches_keras_simple_rnn():
 
 
 def test_kernels_initialize_distinct_with_unit_spectral_norm():
-    packed = layers.PackedRNN(layers.GateAttentionCell(4))
-    packed.build((None, 4))
-    matrices = packed.get_weights()
+    rnn = build_bidirectional(layers.GateAttentionCell(4))
+    rnn.build((None, None, 4))
+    matrices = rnn.get_weights()
     np.testing.assert_allclose([np.linalg.norm(matrix, 2) for matrix in matrices], 1, atol=1e-5)
     assert len({matrix.tobytes() for matrix in matrices}) == len(matrices)
 
@@ -135,39 +120,36 @@ def test_keras_bidirectional_passes_question_state():
         keras.layers.RNN(layers.GateAttentionCell(4, question_dim=5), return_sequences=True)
     )
     padded = stock(inputs, initial_state=[tf.zeros((2, 4)), question] * 2, mask=mask)
-    packed = layers.PackedRNN(layers.GateAttentionCell(4, question_dim=5))
-    packed.build((None, 3))
-    packed.set_weights(stock.get_weights())
-    states, _ = packed(*layers.Unpad()(inputs, mask=mask), question=question)
-    np.testing.assert_allclose(states, padded[mask], atol=1e-5)
+    rnn = build_bidirectional(layers.GateAttentionCell(4, question_dim=5))
+    rnn.build((None, None, 3))
+    rnn.set_weights(stock.get_weights())
+    states = rnn(inputs, question=question, mask=mask)
+    np.testing.assert_allclose(states[mask], padded[mask], atol=1e-5)
 
 
-def test_packed_layers_round_trip_in_custom_model(tmp_path):
+def test_layers_round_trip_in_custom_model(tmp_path):
     texts = keras.Input((), dtype="string")
-    ids, layout, _ = layers.Tokenizer(layers.Vocabulary(("[UNK]", "a", "b")), 8)(texts)
+    ids, mask, _ = layers.Tokenizer(layers.Vocabulary(("[UNK]", "a", "b")), 8)(texts)
     vectors = keras.layers.Embedding(3, 4)(ids)
-    rnn = layers.PackedRNN(layers.WordAttentionCell(3, question_dim=6), window=2)
-    question = layers.LastPooling()(rnn(vectors, layout)[0], layout)
-    states, attention = rnn(vectors, layout, question=question)
-    states = layers.OccamPenalty(0.5, 0.1)(states, layout, attention, question)
-    answer, _ = layers.OuterAttention(5, "l2")(states, layout, question)
+    rnn = build_bidirectional(layers.WordAttentionCell(3, question_dim=6, return_attention=True))
+    question = layers.LastPooling()(rnn(vectors, mask=mask)[0])
+    states, attention = rnn(vectors, question=question, mask=mask)
+    states = layers.OccamPenalty(0.5, 0.1)(states, attention, question)
+    answer, _ = layers.OuterAttention(5, "l2")(states, question)
     model = keras.Model(texts, layers.GESD(2.0, 0.5)(question, answer))
     model.save(tmp_path / "own.keras")
     loaded, batch = keras.models.load_model(tmp_path / "own.keras"), tf.constant(["a b a", "b"])
     np.testing.assert_allclose(loaded(batch), model(batch), atol=1e-6)
     np.testing.assert_allclose(sum(loaded.losses), sum(model.losses), atol=1e-6)
+    np.testing.assert_allclose(loaded(batch[1:]), model(batch)[1:], atol=1e-6)
 
 
-@pytest.mark.parametrize("runner", [layers.QuestionRNN, layers.PackedRNN])
-def test_keras_cell_is_rejected(runner):
+def test_keras_cell_is_rejected():
     with pytest.raises(TypeError, match="`cell` must be"):
-        runner(keras.layers.GRUCell(4))
+        layers.QuestionRNN(keras.layers.GRUCell(4))
 
 
 def test_question_dim_mismatch_raises():
-    packed = layers.Unpad()(keras.Input((None, 3)))
-    with pytest.raises(ValueError, match="question_dim=8"):
-        layers.PackedRNN(layers.GateAttentionCell(4))(*packed, question=keras.Input((8,)))
     with pytest.raises(ValueError, match="question_dim=9"):
         layers.QuestionRNN(layers.GateAttentionCell(4))(
             tf.ones((1, 2, 3)), question=tf.ones((1, 9))
@@ -209,8 +191,6 @@ def test_invalid_step_result_raises(corrupt):
     inputs, question = tf.ones((2, 3, 3)), tf.ones((2, 4))
     with pytest.raises(ValueError, match=r"Invalid\.step must return one state `\[batch, 4\]`"):
         layers.QuestionRNN(Invalid(4))(inputs, question=question)
-    with pytest.raises(ValueError, match=r"Invalid\.step must return"):
-        layers.PackedRNN(Invalid(4))(*layers.Unpad()(inputs), question=question)
 
 
 def test_project_input_must_return_list():
@@ -220,8 +200,6 @@ def test_project_input_must_return_list():
 
     with pytest.raises(ValueError, match=r"Invalid\.project_input must return a list"):
         layers.QuestionRNN(Invalid(4))(tf.ones((2, 3, 3)))
-    with pytest.raises(ValueError, match=r"Invalid\.project_input must return a list"):
-        layers.PackedRNN(Invalid(4))(*layers.Unpad()(tf.ones((2, 3, 3))))
 
 
 def test_invalid_custom_cell_raises_with_cause():
@@ -234,15 +212,40 @@ def test_invalid_custom_cell_raises_with_cause():
 
     with pytest.raises(ValueError, match="Deaf would get no question"):
         Deaf(4)
-    rnn = layers.PackedRNN(Biased(4))
+    rnn = layers.QuestionRNN(Biased(4))
     with pytest.raises(ValueError, match="Pass `question_dim=8` to Biased"):
-        rnn(*layers.Unpad()(tf.ones((1, 2, 3))), question=tf.ones((1, 8)))
+        rnn(tf.ones((1, 2, 3)), question=tf.ones((1, 8)))
     assert rnn.cells[0].kernels["b"].numpy().tolist() == [0] * 4
 
 
 @pytest.mark.parametrize("backend", ["jax", pytest.param("torch", marks=pytest.mark.teacher)])
-def test_cells_run_on_other_backends(backend, monkeypatch):
+def test_layers_run_on_other_backends(backend, monkeypatch):
     if not importlib.util.find_spec(backend):
         pytest.skip(f"{backend} isn't installed")
     monkeypatch.chdir(ROOT)
-    assert run_python("-m", "tests.layers.other_backend", KERAS_BACKEND=backend) == f"{backend}\n"
+    # Keras imports TensorFlow if it is installed, so the process gets none.
+    code = "import runpy, sys; sys.modules['tensorflow'] = None; "
+    code += "runpy.run_module('tests.layers.other_backend', run_name='__main__')"
+    assert run_python("-c", code, KERAS_BACKEND=backend) == f"{backend}\n"
+
+
+def test_ranker_on_other_backend_names_the_variable():
+    code = "import iarnn_keras as ik\ntry: ik.load()\nexcept ik.InputError as error: print(error)"
+    assert "KERAS_BACKEND=tensorflow" in run_python("-c", code, KERAS_BACKEND="jax")
+
+
+def test_own_siamese_example_trains_and_exports(tmp_path, monkeypatch):
+    write_pairs(tmp_path / "pairs.csv", build_toy_examples(8))
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "pairs.csv"), str(tmp_path / "1")])
+    model = runpy.run_path(str(ROOT / "examples/own_siamese_model.py"), run_name="__main__")[
+        "model"
+    ]
+    assert model.history.history["loss"][-1] < model.history.history["loss"][0]
+    batch = {
+        "question": tf.constant(["who?", "why not"]),
+        "answer": tf.constant(["me", "so it is"]),
+    }
+    served = tf.saved_model.load(tmp_path / "1").serve(batch)
+    np.testing.assert_allclose(served, model(batch), atol=1e-5)
+    with pytest.raises(ik.InputError, match=r"model\.export"):
+        ik.export(model, tmp_path / "other")

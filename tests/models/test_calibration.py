@@ -6,6 +6,7 @@ import pytest
 
 import iarnn_keras as ik
 from iarnn_keras.examples import collect_candidates
+from iarnn_keras.inference.ranking import score_lists
 from iarnn_keras.models import calibration
 from tests.support import DEMO_FAQ, TINY, build_toy_examples
 
@@ -49,7 +50,7 @@ def test_fit_calibrates_on_validation_data_or_else_on_training_data(source, mode
 def test_calibrate_samples_large_faq_and_keeps_all_its_answers(model, monkeypatch):
     scored = []
 
-    def score_examples(scorer, examples, log_truncation):
+    def score_examples(scorer, examples, logs_truncation):
         scored.extend(examples)
         return [np.array(example.labels) for example in examples]
 
@@ -82,8 +83,8 @@ def test_calibration_recovers_known_probabilities(run_dir):
     raw = np.array(
         [
             item.scores
-            for item in ik.Reranker(model).score_lists(
-                *zip(*((e.question, e.candidates) for e in examples), strict=True)
+            for item in score_lists(
+                model.scorer, *zip(*((e.question, e.candidates) for e in examples), strict=True)
             )
         ]
     )

@@ -113,8 +113,8 @@ def test_invalid_variant_raises(variant, monkeypatch):
 
 def test_litert_file_with_different_scores_is_not_written(model, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "iarnn_keras.layers.litert_ops.gather_constant_rows",
-        lambda table, ids: 1 + tf.gather(tf.cast(table.value, tf.float32), ids),
+        "iarnn_keras.models.export.litert._ConstantWordVectors.gather_rows",
+        lambda layer, table, ids: 1 + tf.gather(tf.cast(table.value, tf.float32), ids),
     )
     with pytest.raises(ik.InputError, match="scores differ"):
         ik.export(model, tmp_path, format="litert")

@@ -12,9 +12,9 @@ from iarnn_keras.layers.tokenizer import encode_texts
 from iarnn_keras.models.embeddings import load_embeddings
 from iarnn_keras.models.embeddings.hugging_face import read_input_embeddings
 from iarnn_keras.models.embeddings.idf import compute_idf, count_tokens
-from iarnn_keras.models.embeddings.static import fit_static_embeddings
 from iarnn_keras.models.embeddings.vector_file import read_vector_file
 from tests.support import build_toy_examples, get_scores, run_python, run_signatures
+from trainers.pretraining.static_embeddings import fit_static_embeddings
 
 ROWS = {"cat": [1.0, 2.0], ". . .": [0.1, 0.2], "2": [3.0, -4.0]}
 GLOVE = "".join(f"{word} {a} {b}\n" for word, (a, b) in ROWS.items()).encode()

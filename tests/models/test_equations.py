@@ -73,8 +73,10 @@ def test_unidirectional_last_state_gesd_matches_equations():
     np.testing.assert_allclose(call(model), [paper.gesd(r_q, end) for end in ends], atol=1e-5)
 
 
-def test_default_model_matches_equations_on_the_best_segment():
-    model = ik.build_ranker("IARNN-GATE", build_toy_examples(9), segment_tokens=40, **TINY)
+@pytest.mark.parametrize("prune", [False, True])
+def test_default_model_matches_equations_on_the_best_segment(prune):
+    settings = TINY | {"segment_tokens": 40, "prune_segments": prune}
+    model = ik.build_ranker("IARNN-GATE", build_toy_examples(9), **settings)
     rng, tokens = np.random.default_rng(0), model.vocabulary.tokens
     for weight in model.trainable_weights:
         weight.assign_add(rng.normal(0, 0.2, weight.shape))
@@ -82,14 +84,18 @@ def test_default_model_matches_equations_on_the_best_segment():
     answer = rng.choice([*question, tokens.index("red"), tokens.index("date")], 100)
     spans = [(0, 40), (30, 70), (60, 100)]
     texts = [" ".join(tokens[i] for i in ids) for ids in (answer, answer[:3])]
+    idf = np.exp(model.word_vectors.log_idf.numpy()[question, 0])
+    counts = np.array([np.sum(answer[slice(*span), None] == question, axis=0) for span in spans])
+    lexical_scores = counts / (counts + 0.3) @ idf
     for task in (False, True):
         *by_segment, short = (
             default_equations.score_segment(model, question, answer[slice(*span)], task)
             for span in (*spans, (0, 3))
         )
         result = model.scorer.score_pairs([QUESTION], texts, np.zeros(2, int), task)
-        np.testing.assert_allclose(result.scores, [max(by_segment), short], atol=2e-3)
-        assert tuple(result.token_spans[0]) == spans[np.argmax(by_segment)]
+        best = np.argmax(lexical_scores if prune else by_segment)
+        np.testing.assert_allclose(result.scores, [by_segment[best], short], atol=2e-3)
+        assert tuple(result.token_spans[0]) == spans[best]
         inputs = {"question": [QUESTION], "candidates": [texts], "is_paraphrase": [task]}
         np.testing.assert_allclose(
             model({k: tf.constant(v) for k, v in inputs.items()})[0], result.scores, atol=1e-4

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import iarnn_keras as ik
-from iarnn_keras.inference.loading import GENERAL_FILES
+from iarnn_keras.inference.model_files import GENERAL_FILES
 from iarnn_keras.recipes import build_config
 from iarnn_keras.samples import PROBE_PAIRS
 from tests.support import ROOT, build_toy_examples, get_scores

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import iarnn_keras as ik
+from iarnn_keras.inference.ranking import score_lists
 from iarnn_keras.models.migrations import FORMAT_VERSION
 from tests.support import ROOT, TINY, build_toy_examples, get_scores
 
@@ -56,7 +57,7 @@ def test_micro_batching_preserves_scores(model):
     lists = [ANSWERS * 5001, ANSWERS, [], ANSWERS * 1000]
     questions = ["who", "where", "why", "when"]
     for question, answers, result in zip(
-        questions, lists, ik.Reranker(model).score_lists(questions, lists), strict=True
+        questions, lists, score_lists(model.scorer, questions, lists), strict=True
     ):
         expected = np.tile(get_scores(model, question, ANSWERS), len(answers) // 4)
         np.testing.assert_allclose(result.scores, expected, atol=1e-4)
@@ -70,7 +71,7 @@ def test_rank_many_broadcasts_shared_answers(model):
 
 def test_new_lengths_cause_no_retracing(model, monkeypatch):
     model.rank("who", ["a"])
-    monkeypatch.setattr(ik.layers.PackedRNN, "call", lambda *pairs: pytest.fail("traced again"))
+    monkeypatch.setattr(ik.layers.QuestionRNN, "call", lambda *pairs: pytest.fail("traced again"))
     for size in (1, 7, 50):
         assert len(model.rank("who " * size, ["the place " * size] * size)) == size
 
@@ -139,7 +140,7 @@ def test_keras_methods_and_callbacks_work(tmp_path, capsys):
     data = ik.to_dataset(train, 4)
     model.fit(data, validation_data=data, callbacks=[best], verbose=0, shuffle=False)
     model.summary()
-    assert "encoder (PackedRNN)" in capsys.readouterr().out
+    assert "encoder (QuestionRNN)" in capsys.readouterr().out
     predicted = model.predict(data, verbose=0)
     assert predicted.shape == (21, 5)
     first_batch, _ = next(iter(data))
@@ -230,7 +231,7 @@ def test_newer_format_raises(run_dir, tmp_path):
         config["config"]["format_version"] += 1
         for name in old.namelist():
             new.writestr(name, json.dumps(config) if name == "config.json" else old.read(name))
-    with pytest.raises(ik.InputError, match=r"new\.keras: The model has format version 4"):
+    with pytest.raises(ik.InputError, match=rf"new\.keras: .* format version {FORMAT_VERSION + 1}"):
         ik.load(tmp_path / "new.keras")
 
 

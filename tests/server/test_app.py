@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import iarnn_keras as ik
 from iarnn_keras.server.bodies import MAX_BODY_BYTES
-from iarnn_keras.server.schemas import MAX_DOCUMENTS
+from iarnn_keras.server.rerank import MAX_DOCUMENTS
 from tests.server.support import DOCUMENTS, KEY, QUERY, run_server
 from tests.support import DEMO_FAQ
 

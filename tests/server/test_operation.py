@@ -12,9 +12,9 @@ import pytest
 import requests
 
 import iarnn_keras as ik
+from iarnn_keras.inference.requests import Request, ask_faq
 from iarnn_keras.server.query_log import QueryLog
 from iarnn_keras.server.reloading import FaqReloader
-from iarnn_keras.server.schemas import AskRequest
 from tests.server.support import DOCUMENTS, QUERY, run_server, wait_until
 from tests.support import DEMO_FAQ
 
@@ -174,9 +174,8 @@ def test_rerank_log_is_read_as_examples_and_other_files_are_not_appended_to(iarn
 
 
 def log_question(log, faq, question, where=None):
-    log.write_decision(
-        AskRequest(question=question, where=where), faq.decide(question, 1, where), faq
-    )
+    request = Request(question, top_k=1, where=where)
+    log.write_faq_reply(request, ask_faq(faq, request), faq)
 
 
 def test_query_log_keeps_the_filter(bot, tmp_path):

@@ -13,7 +13,7 @@ import iarnn_keras as ik
 from iarnn_keras.models.building import resolve_config
 from iarnn_keras.training import fit_loop
 from iarnn_keras.training.run_directory import RunDirectory
-from iarnn_keras.tuning import oracles, search, tuner
+from iarnn_keras.tuning import oracles, search, trial, tuner
 from iarnn_keras.tuning.hypermodel import RankerHyperModel
 from iarnn_keras.tuning.search import tune
 from iarnn_keras.tuning.space import SearchSpace
@@ -54,7 +54,7 @@ def scripted(monkeypatch):
         return progress
 
     monkeypatch.setattr(tuner, "build_seeded_ranker", lambda config, examples: config)
-    monkeypatch.setattr(tuner, "fit_ranker", fit)
+    monkeypatch.setattr(trial, "fit_ranker", fit)
     monkeypatch.setattr(tuner, "add_training_targets", lambda splits, *arguments: splits)
     monkeypatch.setattr(search, "run_training", lambda config, *arguments: config)
     return trained

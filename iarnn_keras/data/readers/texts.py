@@ -1,4 +1,4 @@
-"""Reads a file of only questions, only answers, or passages."""
+"""Reads a file of only questions, or only answers."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +11,6 @@ from iarnn_keras.data.readers.rows import parse_rows
 from iarnn_keras.data.readers.schema import Schema
 from iarnn_keras.data.readers.table import MAX_HEADER_OFFSET, Table, to_text
 from iarnn_keras.errors import InputError
-from iarnn_keras.examples import Passage
-from iarnn_keras.text.sentences import find_sentence_spans
 
 COLUMN_ROLES = {"question": ("question",), "answer": ("candidate", "answer")}
 
@@ -36,12 +34,6 @@ def extract_texts(tables: Sequence[Table], role: str, options: ReadOptions) -> l
     if not any(texts):
         raise InputError(f"{tables[0].name}: the file has no {role}s")
     return [text for text in texts if text]
-
-
-def read_passages(path: Path, options: ReadOptions) -> list[Passage]:
-    """Reads a passage a line, or a table's column of them, and splits each into sentences."""
-    texts = dict.fromkeys(read_texts(path, "answer", options))
-    return [Passage([text[a:b] for a, b in find_sentence_spans(text)]) for text in texts]
 
 
 def _read_column(table: Table, role: str, options: ReadOptions) -> list[str]:

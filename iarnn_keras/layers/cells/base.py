@@ -12,15 +12,14 @@ Kernels = Mapping[str, Tensor]
 
 
 class Cell(keras.layers.Layer):
-    """A Keras RNN cell, written in three parts so that `PackedRNN` can run it fast.
+    """A Keras RNN cell, written in three parts so that `QuestionRNN` can run it fast.
 
     A subclass lists its weights in `kernel_shapes`, and writes its equations in
     `project_question`, `project_input` and `step`. These get the weights as an argument, so that
-    `PackedRNN` reads each variable once, not once a step.
+    `QuestionRNN` reads each variable once, not once a step.
 
-    A cell that attends has the states `[h, question]`, and never changes the second. Given `[h]`
-    alone it reads with no attention, which is how the same weights read the question. Given an `h`
-    with a column for the attention, it keeps the attention there.
+    In a stock `RNN`, a cell that attends has the states `[h, question]`, and never changes the
+    second. Given `[h]` alone it reads with no attention.
 
     Args:
         units: The size of the state.
@@ -75,7 +74,7 @@ class Cell(keras.layers.Layer):
         raise NotImplementedError(f"{type(self).__name__} must define `step`")
 
     def run_project_input(self, kernels: Kernels, inputs: Tensor) -> list[Tensor]:
-        """Calls `project_input`, and rejects a tensor, whose rows `step` would take for terms."""
+        """Calls `project_input`. Raises `ValueError` unless it returns a list."""
         terms = self.project_input(kernels, inputs)
         if not isinstance(terms, list | tuple):
             raise ValueError(f"{type(self).__name__}.project_input must return a list of tensors")
@@ -128,14 +127,12 @@ class Cell(keras.layers.Layer):
 
     def call(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         kernels = self.kernels
-        state, constants = states[0][..., : self.units], states[1:]
+        state, constants = states[0], states[1:]
         question = self.project_question(kernels, constants[0]) if constants else None
         terms = self.run_project_input(kernels, inputs)
         state, attention = self.run_step(kernels, terms, question, state)
-        if not self.return_attention:
-            return state, [state, *constants]
-        output = ops.concatenate([state, attention], axis=-1)
-        return output, [output if states[0].shape[-1] > self.units else state, *constants]
+        output = ops.concatenate([state, attention], axis=-1) if self.return_attention else state
+        return output, [state, *constants]
 
     def get_config(self) -> dict[str, Any]:
         return {

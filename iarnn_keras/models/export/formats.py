@@ -6,7 +6,8 @@ import numpy as np
 
 from iarnn_keras.errors import InputError
 from iarnn_keras.inference.faq import Faq
-from iarnn_keras.inference.loading import KERAS_FILE, LITERT_FILE, Model, load_scorer
+from iarnn_keras.inference.loading import Model, load_scorer
+from iarnn_keras.inference.model_files import KERAS_FILE, LITERT_FILE
 from iarnn_keras.io.files import PathLike
 from iarnn_keras.io.output_directory import OutputDirectory
 from iarnn_keras.io.silence import preserve_root_logger
@@ -62,6 +63,11 @@ def export(
 
 
 def _get_ranker(model: Model) -> Ranker:
+    if hasattr(model, "export") and not hasattr(model, "scorer"):
+        raise InputError(
+            "`ik.export` takes a Ranker, a Reranker or an Faq. For a Keras model of your own, call "
+            f"`model.export(path)`. Received: {type(model).__name__}"
+        )
     scorer = load_scorer(model)
     if isinstance(scorer, KerasScorer):
         return scorer.ranker

@@ -2,19 +2,62 @@
 
 from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from iarnn_keras.errors import InputError, summarize_error
 from iarnn_keras.inference.litert import LiteRTScorer, append_metadata
-from iarnn_keras.inference.loading import GENERAL_FILES, LITERT_FILE, compute_archive_checksum
+from iarnn_keras.inference.model_files import LITERT_FILE, compute_archive_checksum
 from iarnn_keras.io.silence import preserve_root_logger, suppress_native_stderr
-from iarnn_keras.layers import litert_ops
-from iarnn_keras.models.quantization import save_compressed
+from iarnn_keras.layers.base import Tensor
+from iarnn_keras.layers.word_vectors import WordVectors
 from iarnn_keras.models.ranker import Ranker
 from iarnn_keras.samples import EDGE_CASE_PAIRS, PROBE_PAIRS
 
 TOLERANCE = 1e-3
+
+
+class _ConstantWordVectors(WordVectors):
+    """Another layer's tables as constants, each in the smallest lossless type that LiteRT has."""
+
+    def __init__(self, source: WordVectors) -> None:
+        super().__init__(source.vocabulary_size, source.dim, dtype="float32", name=source.name)
+        self.table, self.log_idf = source.table, source.log_idf
+        self.static_table = source.static_table
+        self.built = True
+
+    def gather_rows(self, table: keras.Variable, ids: Tensor) -> Tensor:
+        levels, step = _gather_levels(table, ids)
+        return levels * step
+
+    def gather_static_embeddings(self, ids: Tensor, mask: Tensor) -> Tensor:
+        if mask is None:
+            return self.gather_rows(self.static_table, ids)
+        # Padding reads a last row of zeros. Pooling normalizes, so the step can be left out.
+        ids += (self.vocabulary_size - ids) * (1 - tf.cast(mask, ids.dtype))
+        return _gather_levels(self.static_table, ids)[0]
+
+    def compute_scales(self, vectors: Tensor, ids: Tensor) -> Tensor:
+        with tf.init_scope():
+            scales = super().compute_scales(tf.cast(self.table.value, tf.float32), None).numpy()
+        return tf.gather(scales, ids)
+
+
+def _gather_levels(table: keras.Variable, ids: Tensor) -> tuple[Tensor, float]:
+    """Returns float32 rows of `table`, with a row of zeros appended, as multiples of a step."""
+    with tf.init_scope():
+        values = np.pad(table.numpy(), [[0, 1], [0, 0]])
+    if values.dtype != np.float16:
+        return tf.gather(values, ids), 1.0
+    step = float(np.abs(values[values != 0]).min(initial=1))
+    levels = values.astype(np.float32) / step
+    if np.abs(levels).max() < 128 and np.array_equal(levels, levels.round()):
+        return tf.cast(tf.gather(levels.astype(np.int8), ids), tf.float32), step
+    # LiteRT can't gather float16, but it can gather the same bits as int16.
+    rows = tf.cast(tf.bitcast(tf.gather(values.view(np.int16), ids), tf.float16), tf.float32)
+    # This changes no value, and keeps the converter from moving the cast past a later gather.
+    return tf.maximum(rows, tf.float16.min), 1.0
 
 
 def convert_to_litert(model: Ranker, keras_file: Path | None = None) -> bytes:
@@ -26,9 +69,14 @@ def convert_to_litert(model: Ranker, keras_file: Path | None = None) -> bytes:
     root = tf.Module()
     root.weights = [weight.value for weight in model.weights]
     try:
-        with litert_ops.enable(), preserve_root_logger(), suppress_native_stderr():
-            functions = list(map(model.scorer.trace_signature, ("score", "embed", "lookup")))
-            flatbuffer = tf.lite.TFLiteConverter.from_concrete_functions(functions, root).convert()
+        with preserve_root_logger(), suppress_native_stderr():
+            tables = _ConstantWordVectors(model.word_vectors)
+            names = "score", "embed", "lookup"
+            functions = [model.scorer.trace_signature(name, tables) for name in names]
+            converter = tf.lite.TFLiteConverter.from_concrete_functions(functions, root)
+            # The recurrence then writes each step's state without copying the earlier states.
+            converter._experimental_enable_dynamic_update_slice = True
+            flatbuffer = converter.convert()
         checksum = compute_archive_checksum(keras_file) if keras_file else None
         content = append_metadata(flatbuffer, model.scorer.info, model.vocabulary, checksum)
         difference = _measure_difference(model, LiteRTScorer(content, Path(LITERT_FILE)))
@@ -41,16 +89,6 @@ def convert_to_litert(model: Ranker, keras_file: Path | None = None) -> bytes:
     if not difference <= TOLERANCE:
         raise InputError(f"The LiteRT model's scores differ from Keras's by {difference:.2g}")
     return content
-
-
-def save_as_general_model(model: Ranker) -> None:
-    """Replaces the general model in a checkout of the package. It takes `compact.keras`."""
-    keras_file, litert_file = GENERAL_FILES
-    network = model.copy()
-    for table in network.word_vectors.tables:
-        table.assign(np.zeros(table.shape, table.dtype))
-    save_compressed(network, keras_file)
-    litert_file.write_bytes(convert_to_litert(model, keras_file))
 
 
 def _measure_difference(model: Ranker, converted: LiteRTScorer) -> float:

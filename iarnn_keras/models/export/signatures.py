@@ -9,7 +9,6 @@ from iarnn_keras.inference.faq import Faq
 from iarnn_keras.inference.faq_scoring import FaqScorer
 from iarnn_keras.layers.backend import TENSORFLOW
 from iarnn_keras.layers.base import Tensor
-from iarnn_keras.layers.padding import pad
 from iarnn_keras.models.export.micro_batches import PairFunction
 from iarnn_keras.models.keras_scorer import KerasScorer, trace_function
 
@@ -50,11 +49,14 @@ def build_explain_signature(scorer: KerasScorer) -> Any:
 
     def explain_batch(*pairs: Tensor) -> dict[str, Tensor]:
         outputs = scorer.compute_outputs(*pairs)
-        layout = outputs["layout"]
+        mask = tf.sequence_mask(outputs["length"], width)
         ids, attention = (
-            pad(values, layout, width) for values in (outputs["ids"] + 1, outputs["attention"])
+            tf.where(
+                mask, tf.pad(values, [[0, 0], [0, width]])[:, :width], tf.zeros((), values.dtype)
+            )
+            for values in (outputs["ids"] + 1, outputs["attention"])
         )
-        return {"ids": ids, "attention": attention, "length": layout["lengths"]}
+        return {"ids": ids, "attention": attention, "length": outputs["length"]}
 
     def explain(question: Tensor, candidate: Tensor) -> dict[str, Tensor]:
         indices = tf.range(tf.size(candidate))

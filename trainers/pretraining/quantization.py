@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from iarnn_keras.config import FROM_SCRATCH
+from iarnn_keras.inference.model_files import GENERAL_FILES
 from iarnn_keras.models.calibration import record_calibration
+from iarnn_keras.models.export.litert import convert_to_litert
 from iarnn_keras.models.ranker import Ranker
 
 # The quantization step, as a fraction of a table's standard deviation.
@@ -33,3 +35,13 @@ def save_compressed(model: Ranker, path: Path) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=9) as archive:
         for name, content in members.items():
             archive.writestr(name, content)
+
+
+def save_as_general_model(model: Ranker) -> None:
+    """Replaces the general model in a checkout of the package. It takes `compact.keras`."""
+    keras_file, litert_file = GENERAL_FILES
+    network = model.copy()
+    for table in network.word_vectors.tables:
+        table.assign(np.zeros(table.shape, table.dtype))
+    save_compressed(network, keras_file)
+    litert_file.write_bytes(convert_to_litert(model, keras_file))

@@ -9,12 +9,10 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
-from iarnn_keras.config import FROM_SCRATCH, Config, DistillationConfig
+from iarnn_keras.config import FROM_SCRATCH, Config
 from iarnn_keras.data.augmentation import add_typo
-from iarnn_keras.data.pretraining_corpus import PretrainingCorpus
 from iarnn_keras.data.shards import SHARD_PATTERN, write_shards
 from iarnn_keras.data.splits import MAX_DEV_QUESTIONS
-from iarnn_keras.distillation.pipeline import build_scored_examples, load_paraphrase_teacher
 from iarnn_keras.errors import InputError
 from iarnn_keras.evaluation.faq import predict_held_out
 from iarnn_keras.examples import Example, FaqRow
@@ -22,15 +20,20 @@ from iarnn_keras.io.output_directory import OutputDirectory
 from iarnn_keras.models.building import assemble_ranker, resolve_config
 from iarnn_keras.models.embeddings import load_embeddings
 from iarnn_keras.models.embeddings.idf import compute_idf, to_log_idf
-from iarnn_keras.models.embeddings.static import fit_static_embeddings
 from iarnn_keras.models.faq_calibration import fit_faq_calibration
-from iarnn_keras.models.quantization import quantize_tables, save_compressed
 from iarnn_keras.models.ranker import Ranker
 from iarnn_keras.text.normalization import normalize_key
 from iarnn_keras.training.checkpoints import CHECKPOINT_FILE
 from iarnn_keras.training.preparation import build_seeded_ranker
 from iarnn_keras.training.run import Run, train
 from iarnn_keras.training.run_directory import RunDirectory
+
+from .config import DistillationConfig
+from .corpus import PretrainingCorpus
+from .pipeline import build_scored_examples, load_paraphrase_teacher
+from .quantization import quantize_tables, save_compressed
+from .robustness import add_robustness
+from .static_embeddings import fit_static_embeddings
 
 INITIAL_FILE, COMPACT_FILE, _SHARD_DIRECTORY = "start.keras", "compact.keras", "lists"
 _STATIC_DIM, _STATIC_TYPO_FRACTION, _OVERSAMPLING = 256, 0.2, 3
@@ -72,6 +75,8 @@ def pretrain(
     if overwrite or not directory.list_tracked(CHECKPOINT_FILE):
         dev_keys = {normalize_key(example.question) for example in dev}
         examples = build_scored_examples(data.corpus, distillation, dev_keys, bool(verbose))
+        if config.similarity == "match":
+            examples = add_robustness(examples, np.random.default_rng(config.seed))
         write_shards(examples, shards)
         del examples  # Training streams them from the shards.
         initial = _build_initial_model(config, data, dev_keys, distillation, bool(verbose))

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 
-from iarnn_keras.distillation.query_generator import QueryGenerator
-from iarnn_keras.examples import Passage, Query
+from .corpus import Passage, Query
+from .query_generator import QueryGenerator
 
 QUERIES_PER_BLOCK = 2000
 # A heading is the passage's own title. Those of support articles are problem reports.

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from iarnn_keras.distillation.cache import compute_cached, get_int8_path
-from iarnn_keras.distillation.teachers import check_teacher_extra
 from iarnn_keras.errors import InputError, summarize_error
 from iarnn_keras.hub import ModelRepository
 from iarnn_keras.io.cpu import count_usable_cores
@@ -48,7 +47,6 @@ class QueryGenerator:
 
     @functools.cached_property
     def _tokenizer_and_model(self) -> tuple[Any, Any]:
-        check_teacher_extra()
         import ctranslate2
         import transformers
 

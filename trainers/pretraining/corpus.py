@@ -7,7 +7,29 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from iarnn_keras.errors import InputError
-from iarnn_keras.examples import Example, Passage, Query
+from iarnn_keras.examples import Example
+
+
+class Passage(NamedTuple):
+    """A paragraph, as its sentences."""
+
+    sentences: Sequence[str]
+    title: str = ""
+    source: str = ""
+
+    @property
+    def text(self) -> str:
+        """The whole paragraph."""
+        return " ".join(self.sentences)
+
+
+class Query(NamedTuple):
+    """A question without candidates, and the indices of its passage and sentence if known."""
+
+    text: str
+    passage: int | None = None
+    sentence: int | None = None
+    source: str = ""
 
 
 class PretrainingCorpus(NamedTuple):

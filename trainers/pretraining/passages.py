@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from iarnn_keras.data.bm25 import Bm25Index
-from iarnn_keras.examples import Example, Passage, Query
+from iarnn_keras.examples import Example
+
+from .corpus import Passage, Query
 
 _SENTENCE_COUNT, _SOURCE_SENTENCE_COUNT, _PASSAGE_COUNT = 8, 5, 4
 _SEARCH_DEPTH = 30

@@ -1,7 +1,7 @@
 import types
 
-from iarnn_keras.distillation import synthetic_queries
-from iarnn_keras.examples import Passage
+from trainers.pretraining import synthetic_queries
+from trainers.pretraining.corpus import Passage
 
 GENERATOR = types.SimpleNamespace(
     generate=lambda prompts: [f"What is {p[:5]} {p[-9:]}?" for p in prompts]

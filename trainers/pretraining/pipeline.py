@@ -6,22 +6,23 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from iarnn_keras.config import DistillationConfig
-from iarnn_keras.data.pretraining_corpus import PretrainingCorpus
-from iarnn_keras.distillation.paraphrases import build_question_similarity_examples
-from iarnn_keras.distillation.passages import CandidateSampler
-from iarnn_keras.distillation.query_generator import QueryGenerator
-from iarnn_keras.distillation.stop_word_queries import build_stop_word_examples
-from iarnn_keras.distillation.synthetic_queries import (
+from iarnn_keras.distillation.teacher_scoring import add_teacher_scores
+from iarnn_keras.distillation.teachers import SentenceEncoderTeacher, load_teacher
+from iarnn_keras.errors import InputError
+from iarnn_keras.examples import Example
+from iarnn_keras.text.normalization import normalize_key
+
+from .config import DistillationConfig
+from .corpus import PretrainingCorpus, Query
+from .paraphrases import build_question_similarity_examples
+from .passages import CandidateSampler
+from .query_generator import QueryGenerator
+from .stop_word_queries import build_stop_word_examples
+from .synthetic_queries import (
     KEYWORDS,
     QUERIES_PER_BLOCK,
     generate_query_blocks,
 )
-from iarnn_keras.distillation.teacher_scoring import add_teacher_scores
-from iarnn_keras.distillation.teachers import SentenceEncoderTeacher, load_teacher
-from iarnn_keras.errors import InputError
-from iarnn_keras.examples import Example, Query
-from iarnn_keras.text.normalization import normalize_key
 
 _STOP_WORD_FRACTION = 0.02
 

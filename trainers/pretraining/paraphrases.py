@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from iarnn_keras.data.bm25 import Bm25Index
-from iarnn_keras.distillation.teachers import SentenceEncoderTeacher, check_teacher_extra
+from iarnn_keras.distillation.teachers import SentenceEncoderTeacher
 from iarnn_keras.examples import Example
 from iarnn_keras.text.normalization import format_as_question
 
@@ -38,7 +38,6 @@ def build_question_similarity_examples(
 
 
 def _find_neighbours(vectors: np.ndarray) -> np.ndarray:
-    check_teacher_extra()
     import faiss
 
     description = f"IVF{max(1, len(vectors) // _QUESTIONS_PER_CLUSTER)},SQ8"

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from iarnn_keras.examples import Example
-from iarnn_keras.text.negation import toggle_negation
 from iarnn_keras.text.normalization import strip_final_mark
+
+from .negation import toggle_negation
 
 _NEGATIVE_SCORE, _MIN_MARGIN = -5.0, 4.0
 _MIN_POSITIVE_SCORE = 0.0
@@ -106,7 +107,13 @@ def surround_candidates(
 ) -> Example:
     """Puts each candidate among other lists' sentences, as in a segment of a long document."""
     excluded = set(example.candidates)
-    if not (others := [text for text in sentences[:1000] if text not in excluded]):
+    if not (
+        others := [
+            text
+            for text in (_choose(sentences, rng) for _ in sentences[:50])
+            if text not in excluded
+        ]
+    ):
         return example
 
     def sample_text() -> list[str]:

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import iarnn_keras as ik
-from iarnn_keras.data import robustness
-from iarnn_keras.text.negation import toggle_negation
+from trainers.pretraining import robustness
+from trainers.pretraining.negation import toggle_negation
 
 EXAMPLE = ik.Example("Why is it {slow}?", ["It rains.", "It is slow on disk."], [0, 0], [-8, 3])
 GENERATORS = st.builds(np.random.default_rng, st.integers(0, 1000))

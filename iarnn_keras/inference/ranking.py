@@ -1,0 +1,177 @@
+"""Scores and sorts lists of candidates with a `Scorer`."""
+
+import itertools
+import logging
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, NotRequired, TypedDict
+
+import numpy as np
+
+from iarnn_keras.backend import PYTHON
+from iarnn_keras.config import MULTILINGUAL_ENCODER
+from iarnn_keras.errors import InputError
+from iarnn_keras.examples import Example, check_texts
+from iarnn_keras.inference.arguments import check_token_limit, check_top_k, to_text_list
+from iarnn_keras.inference.fusion import fuse_ranks
+from iarnn_keras.inference.scorer import ModelInfo, Scorer
+
+MAX_CANDIDATES = 1_000_000
+
+_warned_scorers = weakref.WeakSet[Scorer]()
+logger = logging.getLogger(__name__)
+
+
+class RankedCandidate(TypedDict):
+    """One candidate in a ranking."""
+
+    corpus_id: int
+    score: float
+    probability: float
+    text: str
+    span_start: int
+    span_end: int
+    fusion_score: NotRequired[float]
+
+
+class ListScores(NamedTuple):
+    """The results for one question's candidates, in input order."""
+
+    scores: np.ndarray
+    truncated: np.ndarray
+    token_spans: np.ndarray
+    token_counts: np.ndarray
+    probabilities: np.ndarray
+
+
+def rank_lists(
+    scorer: Scorer,
+    questions: Sequence[str],
+    answers: Sequence[str] | Sequence[Sequence[str]],
+    top_k: int | None = None,
+    *,
+    rank_fusion: bool = False,
+    max_answer_tokens: int | None = None,
+) -> list[list[RankedCandidate]]:
+    """Implements `Reranker.rank_many`."""
+    check_top_k(top_k)
+    check_token_limit(max_answer_tokens)
+    check_texts(answers)
+    questions, items = to_text_list(questions), list[Any](answers)
+    if not items or isinstance(items[0], str):
+        lists = [to_text_list(items)] * len(questions)
+    else:
+        lists = list(map(to_text_list, items))
+    results = score_lists(scorer, questions, lists, max_answer_tokens)
+    log_truncation(scorer, sum(np.count_nonzero(r.truncated) for r in results), max_answer_tokens)
+    return [
+        build_ranking(scorer, result, texts, top_k, rank_fusion)
+        for result, texts in zip(results, lists, strict=True)
+    ]
+
+
+def score_lists(
+    scorer: Scorer,
+    questions: Sequence[str],
+    lists: Sequence[Sequence[str]],
+    max_tokens: np.ndarray | int | None = None,
+    is_paraphrase: np.ndarray | bool = False,
+) -> list[ListScores]:
+    """Scores each question's candidates, without sorting them. The options may be by pair."""
+    lengths = list(map(len, lists))
+    if len(questions) != len(lists):
+        raise InputError(f"Received {len(questions)} questions, but {len(lists)} lists of answers")
+    if max(lengths, default=0) > MAX_CANDIDATES:
+        raise InputError(
+            f"A question may have {MAX_CANDIDATES:,} candidates. Received: {max(lengths):,}"
+        )
+    question_indices = np.arange(len(lists), dtype=np.int32).repeat(lengths)
+    candidates = list(itertools.chain.from_iterable(lists))
+    pairs = scorer.score_pairs(questions, candidates, question_indices, is_paraphrase, max_tokens)
+    info = scorer.info  # A Keras scorer reads this from its weights.
+    is_unreliable = np.array(flag_unknown_language(scorer, questions, info), bool)
+    probabilities = info.calibration.compute_probabilities(
+        pairs.scores, is_unreliable[question_indices]
+    )
+    if len(lists) == 1:
+        return [ListScores(*pairs, probabilities)]
+    bounds = itertools.pairwise(itertools.accumulate(lengths, initial=0))
+    return [ListScores(*[c[a:b] for c in (*pairs, probabilities)]) for a, b in bounds]
+
+
+def score_examples(
+    scorer: Scorer, examples: Sequence[Example], logs_truncation: bool = False
+) -> list[np.ndarray]:
+    """Returns the scores of each example's candidates."""
+    questions, lists = [e.question for e in examples], [e.candidates for e in examples]
+    tasks = np.repeat([e.is_paraphrase for e in examples], np.fromiter(map(len, lists), int))
+    results = score_lists(scorer, questions, lists, is_paraphrase=tasks)
+    if logs_truncation:
+        log_truncation(scorer, sum(int(result.truncated.sum()) for result in results))
+    return [result.scores for result in results]
+
+
+def build_ranking(
+    scorer: Scorer,
+    result: ListScores,
+    texts: Sequence[str],
+    top_k: int | None = None,
+    rank_fusion: bool = False,
+) -> list[RankedCandidate]:
+    """Sorts one list's results, and finds the character span of each one's best segment."""
+    keys = fuse_ranks(result.scores) if rank_fusion else result.scores
+    order = PYTHON.find_top_k(keys, top_k)
+    ranking = []
+    for i, score, is_truncated, (first, end), token_count, probability in zip(
+        order.tolist(), *[column[order].tolist() for column in result], strict=True
+    ):
+        text = texts[i]
+        is_partial = is_truncated or end - first < token_count
+        span = (
+            scorer.tokenizer.find_segment_span(text, first, end) if is_partial else (0, len(text))
+        )
+        item: RankedCandidate = {
+            "corpus_id": i,
+            "score": score,
+            "probability": probability,
+            "text": text,
+            "span_start": span[0],
+            "span_end": span[1],
+        }
+        if rank_fusion:
+            item["fusion_score"] = float(keys[i])
+        ranking.append(item)
+    return ranking
+
+
+def flag_unknown_language(
+    scorer: Scorer, questions: Iterable[str], info: ModelInfo | None = None
+) -> list[bool]:
+    """Returns whether each question is in a language that the model lacks, warning once."""
+    flags = list(map((info or scorer.info).is_unknown_language, questions))
+    if any(flags) and scorer not in _warned_scorers:
+        _warned_scorers.add(scorer)
+        logger.warning(
+            "A question is in a language that the model wasn't trained on, so its "
+            "probabilities are kept below the threshold. Train a model with the embeddings %s",
+            MULTILINGUAL_ENCODER,
+        )
+    return flags
+
+
+def log_truncation(
+    scorer: Scorer, pair_count: int | np.integer, max_answer_tokens: int | None = None
+) -> None:
+    """Warns if any pair was truncated."""
+    if pair_count:
+        logger.warning(describe_truncation(scorer.info, pair_count, max_answer_tokens))
+
+
+def describe_truncation(
+    info: ModelInfo, pair_count: int | np.integer, max_answer_tokens: int | None
+) -> str:
+    """Returns the message for truncated pairs, with the limits that applied."""
+    return (
+        f"Truncated {pair_count} pairs: max_question_tokens={info.max_question_tokens}, "
+        f"max_answer_tokens={max_answer_tokens or info.max_answer_tokens}"
+    )

@@ -1,0 +1,1 @@
+"""Makes the bundled models. It is not part of the package, and needs the `pretraining` extra."""

@@ -10,6 +10,7 @@ import logging
 import common
 import covid_qa
 import numpy as np
+from bm25s.stopwords import STOPWORDS_EN_PLUS
 
 import iarnn_keras as ik
 from iarnn_keras.data.beir import read_beir
@@ -80,12 +81,28 @@ def measure_long_documents(arguments, model):
     common.print_table([f"NPL inside {SURROUNDING_WORDS} words of", "nDCG@10", "Kept"], rows)
 
 
+def to_heading(question):
+    words = question.rstrip("?").split()
+    return " ".join(word for word in words if word.lower() not in STOPWORDS_EN_PLUS).title()
+
+
+def format_contents(question, examples):
+    """Lists the question's heading among four others, in a format that training doesn't have."""
+    headings = sorted(
+        map(to_heading, [question, *(e.question for e in examples[len(question) :][:4])])
+    )
+    return "\n".join(f"{text} (page {3 * i + 2})" for i, text in enumerate(headings))
+
+
 def measure_robustness(arguments, model):
     examples = [e for e in common.load_split(arguments, "wikiqa", arguments.split) if e.right]
     echoes = {
         "the question": lambda text: text,
         "a heading": lambda text: text.rstrip("?").title(),
         "the question twice": lambda text: f"{text} {text}",
+        "its keywords as a heading": to_heading,
+        "a numbered heading": lambda text: f"{len(text) % 9 + 1}) {to_heading(text)}",
+        "a table of contents": lambda text: format_contents(text, examples),
     }
     rows, rng = [], np.random.default_rng(0)
     for name, echo in echoes.items():
@@ -93,7 +110,7 @@ def measure_robustness(arguments, model):
             model.scorer, [e.with_negatives([echo(e.question)]) for e in examples]
         )
         rows.append(
-            [f"An echo ranks first: {name}", f"{np.mean([s[-1] == s.max() for s in scores]):.1%}"]
+            [f"It ranks first: {name}", f"{np.mean([s[-1] == s.max() for s in scores]):.1%}"]
         )
     for template in IDENTIFIER_FORMATS:
         pairs = []
@@ -119,7 +136,7 @@ TABLES = {
 if __name__ == "__main__":
     parser = common.create_parser(__doc__)
     parser.add_argument("tables", nargs="+", choices=TABLES)
-    parser.add_argument("--model", default="general")
+    parser.add_argument("--model", help="By default, the bundled models, chosen as in `Reranker`.")
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     arguments = parser.parse_args()
     logging.getLogger("iarnn_keras").setLevel(logging.ERROR)

@@ -49,10 +49,10 @@ def load_saved_model(version_directory):
     return score_call
 
 
-def load_reranker():
+def load_reranker(model=None):
     import iarnn_keras as ik
 
-    return wrap_ranker(ik.Reranker())
+    return wrap_ranker(ik.Reranker(model))
 
 
 def load_keras_ranker():

@@ -1,7 +1,7 @@
 """The string and array operations of code that runs both in Python and in a TensorFlow graph.
 
-Question normalization, language detection, probabilities, the FAQ score and ranking metrics are
-written once, against this interface. `layers/backend.py` implements it in TensorFlow.
+Question normalization, probabilities, the FAQ score and ranking metrics are written once,
+against this interface. `layers/backend.py` implements it in TensorFlow.
 """
 
 import functools
@@ -55,10 +55,6 @@ class Backend:
 
     def count_matches(self, text: Text, pattern: str) -> Array:
         return len(_bind_method(pattern, "findall")(text))
-
-    def count_words(self, text: Text, words: frozenset[str]) -> Array:
-        """Counts the occurrences of `words` in a text that has two spaces between words."""
-        return sum(map(words.__contains__, text.split(" ")))
 
     def normalize_spacing(self, text: Text) -> Text:
         """Applies NFC, collapses whitespace to single spaces, and strips it from both ends."""

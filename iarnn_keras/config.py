@@ -10,12 +10,11 @@ from iarnn_keras.errors import InputError
 
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL_ENCODER = "google-bert/bert-base-multilingual-cased"
 TEACH_CANDIDATES = 4  # BM25 matches that `teach` adds to each question
 FIRST_STAGE_DEPTH = 100
 SEARCH_ALGORITHM, SEARCH_TRIALS = "random", 20
 # The values of `init_from` that aren't paths.
-GENERAL, FROM_SCRATCH = "general", "none"
+GENERAL, MULTILINGUAL, FROM_SCRATCH = "general", "multilingual", "none"
 MAX_ANSWER_TOKENS = 16_384
 AUTO, RERANK, FAQ = TASKS = "auto", "rerank", "faq"
 
@@ -78,7 +77,8 @@ class Config:
         choices=("default", "faq", "general", "paper", "paper-general"),
     )
     init_from: str = _define_field(
-        GENERAL, "A run directory or .keras file to start from, the `general` model, or `none`."
+        GENERAL,
+        "A run directory or .keras file to start from, `general`, `multilingual` or `none`.",
     )
     variant: str = _define_architecture("IARNN-GATE", "The answer encoder.", choices=VARIANTS)
     embeddings: str = _define_architecture(

@@ -166,3 +166,13 @@ def collect_candidates(examples: Iterable[Example]) -> list[str]:
 def count_pairs(examples: Iterable[Example]) -> int:
     """Returns the number of question and candidate pairs."""
     return sum(len(example.candidates) for example in examples)
+
+
+def list_faq_texts(rows: Sequence[FaqRow]) -> tuple[list[str], list[str]]:
+    """Returns an FAQ's questions, and its answers."""
+    return [row.question for row in rows if row.question], [row.answer for row in rows]
+
+
+def list_example_texts(examples: Sequence[Example]) -> tuple[list[str], list[str]]:
+    """Returns the questions, and the distinct candidates."""
+    return [example.question for example in examples], collect_candidates(examples)

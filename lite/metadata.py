@@ -38,6 +38,6 @@ def get_package_arguments(root: Path) -> dict[str, object]:
         "python_requires": ">=3.14",  # TensorFlow and LiteRT have no build for 3.15 yet.
         "packages": find_packages(str(root), include=["iarnn_keras*"]),
         "package_dir": {"iarnn_keras": (root / "iarnn_keras").as_posix()},
-        "package_data": {"": ["py.typed", "*.csv", "templates/*", "general/*"]},
+        "package_data": {"": ["py.typed", "*.csv", "templates/*", "general/*", "multilingual/*"]},
         "entry_points": {"console_scripts": ["iarnn = iarnn_keras.cli.main:launch"]},
     }

@@ -10,6 +10,8 @@ from iarnn_keras.training.run_directory import RunDirectory
 
 def run(values: flags.FlagValues) -> None:
     # As a `RunDirectory`, a format 1 run gets its manifest before a file is added to it.
-    directory, model = RunDirectory(options.get_required(values, "output_dir")), load(values.model)
-    source = options.load_faq(values, model) if options.has_faq(values) else model
+    directory = RunDirectory(options.get_required(values, "output_dir"))
+    source = (
+        options.load_faq(values, values.model) if options.has_faq(values) else load(values.model)
+    )
     print(f"Wrote {export(source, directory.path, values.format, values.overwrite)}")

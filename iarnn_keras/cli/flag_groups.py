@@ -32,7 +32,7 @@ def define_model(values: FlagValues) -> None:
         values,
         "model",
         "A run directory, model file, or Hugging Face name with an optional @revision. "
-        "By default, the general model.",
+        "By default, `general` or `multilingual`, by the text's language.",
     )
 
 

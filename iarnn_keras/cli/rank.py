@@ -13,6 +13,7 @@ from iarnn_keras.inference import requests
 from iarnn_keras.inference.arguments import check_token_limit, check_top_k, resolve_threshold
 from iarnn_keras.inference.faq import Faq, merge_columns
 from iarnn_keras.inference.loading import load_scorer
+from iarnn_keras.inference.model_selection import select_scorer
 from iarnn_keras.inference.ranking import log_truncation, score_lists
 
 logger = logging.getLogger(__name__)
@@ -48,10 +49,11 @@ def run(values: flags.FlagValues) -> None:
             if not answers:
                 raise InputError('expected a list of "candidates", or --answers')
             request = request._replace(documents=answers, texts=answers)
-        limit = request.resolve_token_limit(scorer)
-        (scores,) = score_lists(scorer, [request.question], [request.texts], limit)
-        log_truncation(scorer, scores.truncated.sum(), limit)
-        reply: Any = requests.rank_candidates(scorer, request, scores)
+        selected = select_scorer(scorer, request.question, request.texts)
+        limit = request.resolve_token_limit(selected)
+        (scores,) = score_lists(selected, [request.question], [request.texts], limit)
+        log_truncation(selected, scores.truncated.sum(), limit)
+        reply: Any = requests.rank_candidates(selected, request, scores)
         for i, item in enumerate(reply["ranking"]):
             if isinstance(document := (request.documents or ())[item["corpus_id"]], dict):
                 reply["ranking"][i] = merge_columns(item, document, exclude="text")

@@ -14,10 +14,16 @@ from iarnn_keras.data.task import resolve_task
 from iarnn_keras.errors import InputError
 from iarnn_keras.evaluation import abstention, ranking_metrics
 from iarnn_keras.evaluation.faq import FaqPrediction, compute_faq_metrics, predict_held_out
-from iarnn_keras.examples import Example, FaqRow, RetrievedExample
+from iarnn_keras.examples import (
+    Example,
+    FaqRow,
+    RetrievedExample,
+    list_example_texts,
+    list_faq_texts,
+)
 from iarnn_keras.inference.faq import Faq
 from iarnn_keras.inference.fusion import fuse_ranks
-from iarnn_keras.inference.loading import Model, load_scorer
+from iarnn_keras.inference.loading import Model, load_scorer_for_corpora
 from iarnn_keras.inference.ranking import score_examples
 from iarnn_keras.inference.scorer import ModelInfo, Scorer
 
@@ -76,7 +82,8 @@ def evaluate(
     """
     items = answers.source_rows if isinstance(answers, Faq) else answers
     rows = [item if isinstance(item, FaqRow) else FaqRow("", item) for item in items]
-    examples, scorer = resolve_entry_names(examples, rows), load_scorer(model)
+    examples = resolve_entry_names(examples, rows)
+    scorer = load_scorer_for_corpora(model, [*list_faq_texts(rows), *list_example_texts(examples)])
     faq, precision = resolve_task(task, examples, rows).faq, Config(precision=precision).precision
     if faq and rank_fusion:
         raise InputError("`rank_fusion` applies to the `rerank` task, as an FAQ has no first stage")
@@ -129,10 +136,10 @@ def compute_evaluation(
     if rank_fusion:
         ranking_scores = list(map(fuse_ranks, ranking_scores, baseline_scores, strict=True))
     values = compute_values(ranking_scores)
-    probabilities = [
-        info.calibration.compute_probabilities(scores, info.is_unknown_language(example.question))
-        for example, scores in zip(examples, predictions.scores, strict=True)
-    ]
+    flags = info.flag_unknown_language([example.question for example in examples])
+    probabilities = list(
+        map(info.calibration.compute_probabilities, predictions.scores, flags, strict=True)
+    )
     top = abstention.TopCandidates.from_lists(examples, probabilities)
     bins = abstention.compute_reliability(np.concatenate(labels), np.concatenate(probabilities))
     metrics: dict[str, Any] = {

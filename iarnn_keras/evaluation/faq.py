@@ -88,7 +88,7 @@ def compute_faq_metrics(
 ) -> dict[str, Any]:
     """Returns the fractions of correct, incorrect and abstained questions, beside the baselines."""
     calibration, count = info.faq_calibration, len(predictions)
-    is_unreliable = np.array([info.is_unknown_language(p.example.question) for p in predictions])
+    is_unreliable = info.flag_unknown_language([p.example.question for p in predictions])
     probabilities = compute_top_probabilities(
         calibration, [p.top for p in predictions], is_unreliable
     )

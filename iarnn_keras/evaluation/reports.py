@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 
 from iarnn_keras.backend import PYTHON
-from iarnn_keras.config import FAQ, FROM_SCRATCH, GENERAL, Config
+from iarnn_keras.config import FAQ, FROM_SCRATCH, GENERAL, MULTILINGUAL, Config
 from iarnn_keras.evaluation.charts import Line, draw_line_chart, draw_precision_coverage
 from iarnn_keras.evaluation.evaluator import Evaluation
 from iarnn_keras.evaluation.tables import (
@@ -54,7 +54,11 @@ def render_run_report(
 
 def render_model_card(config: Config, metrics: Mapping[str, Any]) -> str:
     """Returns a Hugging Face model card. It has no text from the data, and no path."""
-    descriptions = {GENERAL: "the general model", FROM_SCRATCH: "word vectors alone"}
+    descriptions = {
+        GENERAL: "the general model",
+        MULTILINGUAL: "the multilingual model",
+        FROM_SCRATCH: "word vectors alone",
+    }
     return _templates.get_template("card.md").render(
         settings=config,
         splits=get_split_metrics(metrics),

@@ -1,5 +1,6 @@
 """A reranker behind sentence-transformers' `CrossEncoder` interface."""
 
+import collections
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -12,8 +13,10 @@ from iarnn_keras.errors import InputError
 from iarnn_keras.examples import check_texts
 from iarnn_keras.inference.arguments import check_top_k, to_text_list
 from iarnn_keras.inference.loading import Model, load_scorer
+from iarnn_keras.inference.model_selection import select_scorer
 from iarnn_keras.inference.ranking import flag_unknown_language, log_truncation
 from iarnn_keras.inference.reranker import Reranker
+from iarnn_keras.inference.scorer import Scorer
 
 # sentence-transformers' arguments that can't change a result here, whatever their value.
 _NO_EFFECT = frozenset(
@@ -137,7 +140,7 @@ class CrossEncoder:
         pairs = [items] if is_single_pair else items
         if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
             raise InputError("Expected pairs of a question and an answer")
-        scores: Any = self._score_pairs(map(to_text_list, pairs))
+        scores: Any = self._score_pairs(list(map(to_text_list, pairs)))
         activation_fn = activation_fn or self.activation_fn
         if activation_fn or convert_to_tensor or not convert_to_numpy:
             import torch  # These arguments come from a program that has it.
@@ -174,31 +177,43 @@ class CrossEncoder:
             for i in PYTHON.find_top_k(scores, top_k).tolist()
         ]
 
-    def _score_pairs(self, pairs: Iterable[list[str]]) -> np.ndarray:
+    def _score_pairs(self, pairs: list[list[str]]) -> np.ndarray:
+        """Scores each question's pairs with the scorer that is selected for them."""
+        by_question = collections.defaultdict[str, list[int]](list)
+        by_scorer = collections.defaultdict[Scorer, list[int]](list)
+        for i, (question, _) in enumerate(pairs):
+            by_question[question].append(i)
+        for question, indices in by_question.items():
+            candidates = [pairs[i][1] for i in indices]
+            by_scorer[select_scorer(self.model.scorer, question, candidates)] += indices
+        scores = np.empty(len(pairs), np.float32)
+        for scorer, indices in by_scorer.items():
+            scores[indices] = self._score_with(scorer, (pairs[i] for i in indices))
+        return scores
+
+    def _score_with(self, scorer: Scorer, pairs: Iterable[list[str]]) -> np.ndarray:
         index_by_question: dict[str, int] = {}
         question_indices, candidates, limits = [], [], []
         for question, candidate in pairs:
-            question, limit = self._divide_budget(question, candidate)
+            question, limit = self._divide_budget(scorer, question, candidate)
             question_indices.append(index_by_question.setdefault(question, len(index_by_question)))
             candidates.append(candidate)
             limits.append(limit)
         questions, indices = list(index_by_question), np.array(question_indices, int)
-        scores, truncated, *_ = self.model.scorer.score_pairs(
+        scores, truncated, *_ = scorer.score_pairs(
             questions, candidates, indices, max_tokens=np.array(limits)
         )
         if self.max_length is None or self.max_length > MAX_ANSWER_TOKENS:
-            log_truncation(
-                self.model.scorer, truncated.sum(), min(max(limits, default=0), MAX_ANSWER_TOKENS)
-            )
-        is_unreliable = np.array(flag_unknown_language(self.model.scorer, questions), bool)[indices]
+            log_truncation(scorer, truncated.sum(), min(max(limits, default=0), MAX_ANSWER_TOKENS))
+        is_unreliable = flag_unknown_language(scorer, questions)[indices]
         # The log-sigmoid keeps the order, and is negative.
         return np.where(is_unreliable, _MAX_UNRELIABLE_LOGIT - np.logaddexp(0, -scores), scores)
 
-    def _divide_budget(self, question: str, candidate: str) -> tuple[str, int]:
+    def _divide_budget(self, scorer: Scorer, question: str, candidate: str) -> tuple[str, int]:
         """Returns the question and the candidate's limit, by Hugging Face's `longest_first`."""
         if self.max_length is None:
             return question, self._max_answer_tokens
-        tokenizer, budget = self.model.scorer.tokenizer, self.max_length - _SPECIAL_TOKENS
+        tokenizer, budget = scorer.tokenizer, self.max_length - _SPECIAL_TOKENS
         (count,) = tokenizer.encode([question], self.max_length).lengths.tolist()
         if count <= budget // 2:
             return question, budget - count

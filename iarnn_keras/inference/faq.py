@@ -15,11 +15,11 @@ from iarnn_keras.data.readers.faq_rows import read_faq_rows
 from iarnn_keras.data.readers.options import ReadOptions
 from iarnn_keras.data.row_filter import RowFilter
 from iarnn_keras.errors import InputError
-from iarnn_keras.examples import Example, FaqRow, Where, to_faq_rows
+from iarnn_keras.examples import Example, FaqRow, Where, list_faq_texts, to_faq_rows
 from iarnn_keras.inference.arguments import check_top_k, resolve_threshold, to_text_list
 from iarnn_keras.inference.faq_index import build_index, group_by_answer
 from iarnn_keras.inference.faq_scoring import MIN_SHORTLIST_SIZE, FaqScorer, FaqScores
-from iarnn_keras.inference.loading import Model
+from iarnn_keras.inference.loading import Model, load_scorer_for_corpora
 from iarnn_keras.inference.ranking import flag_unknown_language, log_truncation
 from iarnn_keras.inference.reranker import Reranker
 from iarnn_keras.io.files import PathLike
@@ -57,7 +57,7 @@ class Faq:
     Args:
         entries: A file that `read_examples` can read; or records such as `{"question": ...,
             "answer": ..., "url": ...}`, in which the question may be a list; or examples.
-        model: What `Reranker` takes. Defaults to the general model.
+        model: What `Reranker` takes. Defaults to the bundled model for the entries' language.
         threshold: The lowest probability of a good answer. Defaults to the model's for FAQs.
         revision: The branch, tag or commit of a Hugging Face model.
         thread_count: As in `Reranker`.
@@ -89,8 +89,10 @@ class Faq:
         self.ids = _assign_ids(self.entries, self._corpus_ids)
         self.names = EntryNames(self.source_rows)
         self._subsets: dict[bytes, Faq] = {}  # by row indices, least recently used first
-        self.model = Reranker(model, revision, thread_count=thread_count)
-        self.scorer = self.model.scorer
+        self.scorer = load_scorer_for_corpora(
+            model, list_faq_texts(self.rows), revision, thread_count
+        )
+        self.model = Reranker(self.scorer)
         self.threshold = resolve_threshold(threshold, self.scorer.info.faq_calibration.threshold)
         self.index = build_index(self.entries, self.scorer)
 
@@ -191,7 +193,7 @@ class Faq:
             pairs: list[Any] = list(map(np.concatenate, columns))
             scores = self.scorer.score_pairs(*pairs).scores
             by_question = np.split(scores, list(itertools.accumulate(map(len, texts[:-1]))))
-            flags = flag_unknown_language(self.scorer, batch, scorer.info)
+            flags = flag_unknown_language(self.scorer, batch, scorer.info).tolist()
             yield from map(scorer.rank_shortlist, shortlists, by_question, flags, strict=True)
 
     @functools.cached_property

@@ -15,12 +15,12 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from iarnn_keras.errors import InputError, summarize_error
+from iarnn_keras.inference.model_files import METADATA_FILE, read_metadata
 from iarnn_keras.inference.scorer import ModelInfo, PlattScaling, Scorer
 from iarnn_keras.inference.vocabulary import Vocabulary
 from iarnn_keras.io.silence import suppress_native_stderr
 
 LITERT_FORMAT_VERSION = 1
-_METADATA_FILE = "model.json"
 # An interpreter keeps the memory of its largest call, so it is discarded after a larger one.
 _MAX_RETAINED_TOKEN_PAIRS = 400_000
 _INPUT_MULTIPLES = {"question_ids": 256, "candidate_ids": 4096} | dict.fromkeys(
@@ -35,15 +35,17 @@ def append_metadata(
     metadata = info._asdict() | {
         "calibration": info.calibration._asdict(),
         "faq_calibration": info.faq_calibration._asdict(),
+        "languages": ["other"] if info.is_multilingual else [],
         "format_version": LITERT_FORMAT_VERSION,
         "flatbuffer": {"size": len(flatbuffer), "crc32": zlib.crc32(flatbuffer)},
         "source_checksum": source_checksum,
         "accepts_padding": True,
         "vocabulary": vocabulary.get_config(),
     }
+    del metadata["is_multilingual"]  # The format has a list of languages beside English.
     file = io.BytesIO(flatbuffer)
     with zipfile.ZipFile(file, "a") as archive:
-        archive.writestr(zipfile.ZipInfo(_METADATA_FILE), json.dumps(metadata))
+        archive.writestr(zipfile.ZipInfo(METADATA_FILE), json.dumps(metadata), zipfile.ZIP_DEFLATED)
     return file.getvalue()
 
 
@@ -61,8 +63,7 @@ class LiteRTScorer(Scorer):
 
     def __init__(self, content: bytes, path: Path, thread_count: int | None = None) -> None:
         try:
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                metadata = json.loads(archive.read(_METADATA_FILE))
+            metadata = read_metadata(io.BytesIO(content))
             if (version := metadata["format_version"]) > LITERT_FORMAT_VERSION:
                 raise InputError(f"{path}: LiteRT format version {version} needs a later release")
             size, checksum = metadata["flatbuffer"]["size"], metadata["flatbuffer"]["crc32"]
@@ -70,13 +71,14 @@ class LiteRTScorer(Scorer):
                 raise zipfile.BadZipFile("checksum mismatch")
             for name in ("calibration", "faq_calibration"):
                 metadata[name] = PlattScaling(**metadata[name])
+            metadata["is_multilingual"] = bool(metadata["languages"])
             self._info = ModelInfo(*(metadata[name] for name in ModelInfo._fields))
             super().__init__(Vocabulary.from_config(metadata["vocabulary"]), thread_count)
             self.source_checksum = metadata["source_checksum"]
             self._accepts_padding = metadata.get("accepts_padding", False)
         except InputError:
             raise
-        except (zipfile.BadZipFile, ValueError, LookupError, TypeError) as error:
+        except (zipfile.BadZipFile, zlib.error, ValueError, LookupError, TypeError) as error:
             cause = summarize_error(error)
             raise InputError(
                 f"{path}: the model file is damaged, or not a model ({cause})"
@@ -89,7 +91,7 @@ class LiteRTScorer(Scorer):
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self._content, self._path, self.requested_thread_count, self.keras_file
-        return _restore_scorer, arguments
+        return _restore_scorer, (*arguments, self.is_default)
 
     @property
     def info(self) -> ModelInfo:
@@ -117,10 +119,10 @@ class LiteRTScorer(Scorer):
 
 @functools.lru_cache(maxsize=2)  # A pool's worker unpickles the same model for each task.
 def _restore_scorer(
-    content: bytes, path: Path, thread_count: int | None, keras_file: Path | None
+    content: bytes, path: Path, thread_count: int | None, keras_file: Path | None, is_default: bool
 ) -> LiteRTScorer:
     scorer = LiteRTScorer(content, path, thread_count)
-    scorer.keras_file = keras_file
+    scorer.keras_file, scorer.is_default = keras_file, is_default
     return scorer
 
 

@@ -1,21 +1,27 @@
 """Resolves a model's name or path to its files."""
 
+import json
 import os
 import re
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from iarnn_keras.config import GENERAL
+from iarnn_keras.config import GENERAL, MULTILINGUAL
 from iarnn_keras.errors import InputError
 from iarnn_keras.hub import ModelRepository
 from iarnn_keras.io.files import PathLike
 
 KERAS_FILE, LITERT_FILE = "model.keras", "model.tflite"
-_GENERAL_DIRECTORY = Path(__file__).parent.parent / "models" / "general"
-# The general model's Keras file has zeros for tables, which `load` fills from the LiteRT file.
-GENERAL_FILES = _GENERAL_DIRECTORY / "network.keras", _GENERAL_DIRECTORY / LITERT_FILE
+METADATA_FILE = "model.json"  # in the zip archive that ends a LiteRT file
+_MODELS = Path(__file__).parent.parent / "models"
+# A bundled model's Keras file has zeros for tables, which `load` fills from the LiteRT file.
+BUNDLED_FILES = {
+    name: (_MODELS / name / "network.keras", _MODELS / name / LITERT_FILE)
+    for name in (GENERAL, MULTILINGUAL)
+}
+GENERAL_FILES, DETECTOR_FILE = BUNDLED_FILES[GENERAL], _MODELS / GENERAL / "language.npy"
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.keras)(?<!\.tflite)(@\S+)?")
 
 
@@ -23,10 +29,9 @@ def find_model_files(
     model: PathLike | None, revision: str | None = None, **hub_options: Any
 ) -> tuple[Path | None, Path | None]:
     """Returns a model's Keras file and its LiteRT file. One of the two may be None."""
-    if model is None or model == GENERAL:
-        if revision is None:
-            return GENERAL_FILES
-        model = GENERAL
+    model = GENERAL if model is None else model
+    if isinstance(model, str) and model in BUNDLED_FILES and revision is None:
+        return BUNDLED_FILES[model]
     if not isinstance(model, str | os.PathLike):
         raise InputError(f"Expected a model, or its path or name. Received: {model!r:.60}")
     path, repository = Path(model), None
@@ -54,6 +59,12 @@ def find_model_files(
         f"{model}: no such model. Pass a finished run directory, a .keras or .tflite file, or a "
         "Hugging Face name"
     )
+
+
+def read_metadata(litert_file: Path | BinaryIO) -> dict[str, Any]:
+    """Returns the content of a LiteRT file's `model.json`."""
+    with zipfile.ZipFile(litert_file) as archive:
+        return json.loads(archive.read(METADATA_FILE))
 
 
 def compute_archive_checksum(keras_file: Path) -> int | None:

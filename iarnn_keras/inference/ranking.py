@@ -3,17 +3,18 @@
 import itertools
 import logging
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
 from iarnn_keras.backend import PYTHON
-from iarnn_keras.config import MULTILINGUAL_ENCODER
+from iarnn_keras.config import MULTILINGUAL
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import Example, check_texts
 from iarnn_keras.inference.arguments import check_token_limit, check_top_k, to_text_list
 from iarnn_keras.inference.fusion import fuse_ranks
+from iarnn_keras.inference.model_selection import select_scorer
 from iarnn_keras.inference.scorer import ModelInfo, Scorer
 
 MAX_CANDIDATES = 1_000_000
@@ -62,34 +63,65 @@ def rank_lists(
         lists = [to_text_list(items)] * len(questions)
     else:
         lists = list(map(to_text_list, items))
-    results = score_lists(scorer, questions, lists, max_answer_tokens)
+    _check_lists(questions, lists)
+    scorers = [select_scorer(scorer, *pair) for pair in zip(questions, lists, strict=True)]
+    results = score_lists(scorers, questions, lists, max_answer_tokens)
     log_truncation(scorer, sum(np.count_nonzero(r.truncated) for r in results), max_answer_tokens)
     return [
-        build_ranking(scorer, result, texts, top_k, rank_fusion)
-        for result, texts in zip(results, lists, strict=True)
+        build_ranking(*arguments, top_k, rank_fusion)
+        for arguments in zip(scorers, results, lists, strict=True)
     ]
 
 
 def score_lists(
-    scorer: Scorer,
+    scorers: Scorer | Sequence[Scorer],
     questions: Sequence[str],
     lists: Sequence[Sequence[str]],
     max_tokens: np.ndarray | int | None = None,
     is_paraphrase: np.ndarray | bool = False,
 ) -> list[ListScores]:
-    """Scores each question's candidates, without sorting them. The options may be by pair."""
-    lengths = list(map(len, lists))
+    """Scores each question's candidates, without sorting them.
+
+    The scorer may differ by list, and the options by pair.
+    """
+    _check_lists(questions, lists)
+    if isinstance(scorers, Scorer):
+        return _score_with(scorers, questions, lists, max_tokens, is_paraphrase)
+    if len(distinct := set(scorers)) == 1:
+        return _score_with(scorers[0], questions, lists, max_tokens, is_paraphrase)
+    results: dict[int, ListScores] = {}
+    for scorer in distinct:
+        flags = [other is scorer for other in scorers]
+        pair_flags = np.repeat(flags, list(map(len, lists)))
+        arguments: list[Any] = [list(itertools.compress(v, flags)) for v in (questions, lists)]
+        arguments += [
+            v[pair_flags] if isinstance(v, np.ndarray) else v for v in (max_tokens, is_paraphrase)
+        ]
+        indices = np.flatnonzero(flags).tolist()
+        results.update(zip(indices, _score_with(scorer, *arguments), strict=True))
+    return [results[i] for i in range(len(lists))]
+
+
+def _check_lists(questions: Sequence[str], lists: Sequence[Sequence[str]]) -> None:
     if len(questions) != len(lists):
         raise InputError(f"Received {len(questions)} questions, but {len(lists)} lists of answers")
-    if max(lengths, default=0) > MAX_CANDIDATES:
-        raise InputError(
-            f"A question may have {MAX_CANDIDATES:,} candidates. Received: {max(lengths):,}"
-        )
+    if (length := max(map(len, lists), default=0)) > MAX_CANDIDATES:
+        raise InputError(f"A question may have {MAX_CANDIDATES:,} candidates. Received: {length:,}")
+
+
+def _score_with(
+    scorer: Scorer,
+    questions: Sequence[str],
+    lists: Sequence[Sequence[str]],
+    max_tokens: np.ndarray | int | None,
+    is_paraphrase: np.ndarray | bool,
+) -> list[ListScores]:
+    lengths = list(map(len, lists))
     question_indices = np.arange(len(lists), dtype=np.int32).repeat(lengths)
     candidates = list(itertools.chain.from_iterable(lists))
     pairs = scorer.score_pairs(questions, candidates, question_indices, is_paraphrase, max_tokens)
     info = scorer.info  # A Keras scorer reads this from its weights.
-    is_unreliable = np.array(flag_unknown_language(scorer, questions, info), bool)
+    is_unreliable = flag_unknown_language(scorer, questions, info)
     probabilities = info.calibration.compute_probabilities(
         pairs.scores, is_unreliable[question_indices]
     )
@@ -105,7 +137,8 @@ def score_examples(
     """Returns the scores of each example's candidates."""
     questions, lists = [e.question for e in examples], [e.candidates for e in examples]
     tasks = np.repeat([e.is_paraphrase for e in examples], np.fromiter(map(len, lists), int))
-    results = score_lists(scorer, questions, lists, is_paraphrase=tasks)
+    scorers = [select_scorer(scorer, *pair) for pair in zip(questions, lists, strict=True)]
+    results = score_lists(scorers, questions, lists, is_paraphrase=tasks)
     if logs_truncation:
         log_truncation(scorer, sum(int(result.truncated.sum()) for result in results))
     return [result.scores for result in results]
@@ -145,16 +178,18 @@ def build_ranking(
 
 
 def flag_unknown_language(
-    scorer: Scorer, questions: Iterable[str], info: ModelInfo | None = None
-) -> list[bool]:
+    scorer: Scorer, questions: Sequence[str], info: ModelInfo | None = None
+) -> np.ndarray:
     """Returns whether each question is in a language that the model lacks, warning once."""
-    flags = list(map((info or scorer.info).is_unknown_language, questions))
-    if any(flags) and scorer not in _warned_scorers:
+    if scorer.is_default:  # `select_scorer` gives it only English questions.
+        return np.zeros(len(questions), bool)
+    flags = (info or scorer.info).flag_unknown_language(questions)
+    if flags.any() and scorer not in _warned_scorers:
         _warned_scorers.add(scorer)
         logger.warning(
-            "A question is in a language that the model wasn't trained on, so its "
-            "probabilities are kept below the threshold. Train a model with the embeddings %s",
-            MULTILINGUAL_ENCODER,
+            "A question isn't in English, which is all that the model knows, so its probabilities "
+            "are kept below the threshold. For other languages, pass `model=%r`",
+            MULTILINGUAL,
         )
     return flags
 

@@ -43,6 +43,7 @@ class RerankReply(TypedDict):
 
     ranking: list[RankedCandidate]
     has_answer: bool
+    model: str
 
 
 class FaqReply(TypedDict):
@@ -106,7 +107,7 @@ def rank_candidates(scorer: Scorer, request: Request, scores: ListScores) -> Rer
     threshold = resolve_threshold(request.threshold, scorer.info.calibration.threshold)
     ranking = build_ranking(scorer, scores, request.texts, request.top_k, request.rank_fusion)
     has_answer = any(item["probability"] >= threshold for item in ranking)
-    return RerankReply(ranking=ranking, has_answer=has_answer)
+    return RerankReply(ranking=ranking, has_answer=has_answer, model=scorer.info.name)
 
 
 def get_count(body: Mapping[str, Any], names: Sequence[str], low: int = 0) -> int | None:

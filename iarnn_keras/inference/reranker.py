@@ -13,7 +13,8 @@ class Reranker:
 
     Args:
         model: A run directory, a `.tflite` or `.keras` file, a Hugging Face name or a `Ranker`.
-            Defaults to the general model. One with no LiteRT file runs on TensorFlow.
+            One with no LiteRT file runs on TensorFlow. "general" and "multilingual" are bundled,
+            and by default each question gets the one for its own and its candidates' language.
         revision: The branch, tag or commit of a Hugging Face model.
         thread_count: The most threads that score at once. Defaults to the cores that the process's
             affinity and cgroup quota allow, up to 4.

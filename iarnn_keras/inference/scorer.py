@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarnn_keras.backend import PYTHON, Array, Backend, Text
+from iarnn_keras.backend import PYTHON, Array, Backend
 from iarnn_keras.config import MAX_ANSWER_TOKENS, get_segment_overlap
+from iarnn_keras.inference.language import flag_non_english
 from iarnn_keras.inference.micro_batches import Pairs, embed_in_batches, score_in_batches
 from iarnn_keras.inference.tokenizer import TokenizedTexts, get_tokenizer
 from iarnn_keras.inference.vocabulary import Vocabulary
 from iarnn_keras.io.cpu import resolve_thread_count
-from iarnn_keras.text.languages import is_unknown_language
 
 # The score of a candidate with no tokens. It is below any other, and has probability 0.
 EMPTY_SCORE = -100.0
-_LANGUAGE_SAMPLE_BYTES = 400
 
 
 class PlattScaling(NamedTuple):
@@ -55,14 +54,15 @@ class ModelInfo(NamedTuple):
     max_answer_tokens: int
     segment_size: int
     temperature: float  # divides scores to give logits
-    languages: Sequence[str]  # the groups in `text/languages.py` that it knows beside English
+    is_multilingual: bool  # whether it knows any language beside English
     calibration: PlattScaling
     faq_calibration: PlattScaling
 
-    def is_unknown_language(self, question: Text, backend: Backend = PYTHON) -> Array:
-        """Returns whether the model's scores for `question` are unreliable."""
-        prefix = backend.clip_text(question, _LANGUAGE_SAMPLE_BYTES)
-        return is_unknown_language(prefix, self.languages, backend)
+    def flag_unknown_language(self, questions: Sequence[str]) -> np.ndarray:
+        """Returns whether the model's scores for each question are unreliable."""
+        return (
+            np.zeros(len(questions), bool) if self.is_multilingual else flag_non_english(questions)
+        )
 
     def resolve_token_limit(self, max_tokens: int | None, max_segments: int | None = None) -> int:
         """Returns how many tokens of a candidate to read, under a request's own limits."""
@@ -94,7 +94,10 @@ class Scorer(abc.ABC):
 
     Attributes:
         tokenizer: The tokenizer of `vocabulary`.
+        is_default: Whether no model was named, so that `select_scorer` may replace this one.
     """
+
+    is_default = False
 
     def __init__(self, vocabulary: Vocabulary, thread_count: int | None = None) -> None:
         self.requested_thread_count = thread_count
@@ -119,9 +122,13 @@ class Scorer(abc.ABC):
         """Returns the same model with another `thread_count`, or for None this scorer."""
         if thread_count is None:
             return self
+        resolved = resolve_thread_count(thread_count)
+        return self.replace(requested_thread_count=thread_count, thread_count=resolved)
+
+    def replace(self, **attributes: object) -> Scorer:
+        """Returns a shallow copy with other `attributes`."""
         scorer = object.__new__(type(self))
-        vars(scorer).update(vars(self), requested_thread_count=thread_count)
-        scorer.thread_count = resolve_thread_count(thread_count)
+        vars(scorer).update(vars(self), **attributes)
         return scorer
 
     def score_pairs(

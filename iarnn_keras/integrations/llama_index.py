@@ -16,7 +16,7 @@ class IarnnRerank(BaseNodePostprocessor):
     """Sorts retrieved nodes, and gives each its probability as its score.
 
     Attributes:
-        model: A run directory, a model file or a Hugging Face name. Defaults to the general model.
+        model: A run directory, a model file or a Hugging Face name. See `Reranker`.
         top_n: How many nodes to keep. Defaults to all.
         rank_fusion: Whether to fuse the model's order with the retriever's. A node's score is then
             its fusion score.

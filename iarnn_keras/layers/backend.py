@@ -23,9 +23,6 @@ class TensorFlowBackend(Backend):
         with_one, with_none = (self.apply_rule(text, Rule(pattern, mark)) for mark in ("x", ""))
         return tf.strings.length(with_one) - tf.strings.length(with_none)
 
-    def count_words(self, text: Text, words: frozenset[str]) -> Array:
-        return self.count_matches(text, f" (?:{'|'.join(sorted(words))}) ")
-
     def normalize_spacing(self, text: Text) -> Text:
         text = tf_text.normalize_utf8(text, "NFC")
         return tf.strings.strip(self.apply_rule(text, _COLLAPSE_WHITESPACE))

@@ -191,9 +191,7 @@ def _run_loop(
         return ops.reshape(ops.transpose(chunks, (1, 0, 2, 3)), shape)[:, :step_count]
 
     def run_chunk(carries: list[Carry], chunks: list[list[Tensor]]) -> Any:
-        results = (
-            d.run(*chunk, c) for d, chunk, c in zip(directions, chunks, carries, strict=True)
-        )
+        results = (d.run(x, w, c) for d, (x, w), c in zip(directions, chunks, carries, strict=True))
         return tuple(map(list, zip(*results, strict=True)))
 
     chunks = [split_chunks(inputs), split_chunks(weights)]

@@ -1,5 +1,6 @@
 """Builds a ranker, initialized from the general model, from another one, or from scratch."""
 
+import dataclasses
 import logging
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 
 from iarnn_keras.config import FROM_SCRATCH, Config
 from iarnn_keras.errors import InputError
-from iarnn_keras.examples import Example, collect_candidates
+from iarnn_keras.examples import Example, collect_candidates, list_example_texts
+from iarnn_keras.inference.model_selection import choose_model
 from iarnn_keras.models.calibration import record_calibration
 from iarnn_keras.models.embeddings import load_embeddings
 from iarnn_keras.models.embeddings.idf import compute_idf, to_log_idf
@@ -29,7 +31,7 @@ logger = logging.getLogger(__name__)
 def build_ranker(
     variant: str | None = None, examples: Sequence[Example] = (), **settings: Any
 ) -> Ranker:
-    """Builds a ranker. By default it is initialized from the general model.
+    """Builds a ranker. By default it is initialized from the bundled model for `examples`.
 
     Args:
         variant: One of `VARIANTS`, in any letter case. Defaults to the starting model's.
@@ -49,22 +51,32 @@ def build_ranker(
         1
     """
     settings = settings if variant is None else {"variant": variant, **settings}
-    return build_from_config(resolve_config(settings), examples)
+    return build_from_config(
+        resolve_config(settings, corpora=list_example_texts(examples)), examples
+    )
 
 
 def resolve_config(
-    settings: dict[str, Any], corpus: str | None = None, has_paraphrases: bool = False
+    settings: dict[str, Any],
+    corpus: str | None = None,
+    has_paraphrases: bool = False,
+    corpora: Sequence[Sequence[str]] = (),
 ) -> Config:
     """Returns a recipe's config, with the starting model's architecture where none is given.
 
     With `has_paraphrases` the recipe is `faq`, unless a new architecture or a teacher needs the
-    network to train.
+    network to train. If no starting model is named, the language of `corpora` chooses one.
     """
     config = build_config(corpus, **settings)
     if config.init_from == FROM_SCRATCH:
         return config
+    if not settings.keys() & {"init_from", "embeddings"}:
+        config = dataclasses.replace(config, init_from=choose_model(*corpora))
     source, has_static_table = read_saved_config(config.init_from)
-    inherited = source.architecture | {"init_from": config.init_from}
+    inherited = source.architecture | {
+        "init_from": config.init_from,
+        "prune_segments": source.prune_segments,
+    }
     if source.recipe == "paper":
         inherited["recipe"] = source.recipe
     config = build_config(corpus, **inherited | settings)
@@ -105,9 +117,9 @@ def assemble_ranker(
     static_table: np.ndarray | None = None,
 ) -> Ranker:
     """Returns an untrained ranker with these tables."""
-    vocabulary, vectors, languages = embeddings
+    vocabulary, vectors, is_multilingual = embeddings
     static_dim = 0 if static_table is None else static_table.shape[1]
-    model = Ranker(config, vocabulary, vectors.shape[1], static_dim, sorted(languages))
+    model = Ranker(config, vocabulary, vectors.shape[1], static_dim, is_multilingual)
     model.word_vectors.table.assign(vectors)
     model.word_vectors.log_idf.assign(log_idf)
     if model.word_vectors.static_table is not None:
@@ -119,7 +131,7 @@ def _initialize_from(source: Ranker, config: Config, texts: Sequence[str]) -> Ra
     """Copies every compatible weight of `source`, and adds the new words of `texts`."""
     words = source.word_vectors
     embeddings = Embeddings(
-        source.vocabulary, words.table.numpy().astype(np.float32), frozenset(source.languages)
+        source.vocabulary, words.table.numpy().astype(np.float32), source.is_multilingual
     )
     if config.embedding_dim < words.dim:
         embeddings = reduce_dimension(embeddings, config.embedding_dim)
@@ -138,7 +150,7 @@ def _initialize_from(source: Ranker, config: Config, texts: Sequence[str]) -> Ra
     names = ("units", "bidirectional", "similarity")
     has_same_size = all(getattr(config, name) == getattr(source.config, name) for name in names)
     if has_same_size and model.word_vectors.dim == words.dim:
-        _copy_weights(source, model)
+        copy_weights(source, model)
     else:
         logger.info(
             "The model differs in size from %s, so only the vectors are copied", config.init_from
@@ -146,7 +158,8 @@ def _initialize_from(source: Ranker, config: Config, texts: Sequence[str]) -> Ra
     return model
 
 
-def _copy_weights(source: Ranker, model: Ranker) -> None:
+def copy_weights(source: Ranker, model: Ranker) -> None:
+    """Copies each weight that has the same name and shape, except the tables."""
     sources, targets = _get_named_weights(source), _get_named_weights(model)
     compatible = {
         name for name in targets.keys() & sources if targets[name].shape == sources[name].shape

@@ -42,7 +42,7 @@ def fit_faq_calibration(
     """
     predictions = [prediction for prediction in predictions if prediction.has_paraphrase]
     scaling = model.faq_calibration.scaling
-    has_reference = bool(scaling.slope) and not model.languages
+    has_reference = bool(scaling.slope) and not model.is_multilingual
     if len(predictions) >= (MIN_REFIT_QUESTIONS if scaling.slope else calibration.MIN_QUESTIONS):
         uncovered = [p.top_negative for p in predictions[::_UNCOVERED_INTERVAL] if p.top_negative]
         entries = [*(prediction.top for prediction in predictions), *uncovered]

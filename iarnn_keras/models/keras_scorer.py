@@ -60,7 +60,7 @@ class KerasScorer(Scorer):
         limits = config.max_question_tokens, config.max_answer_tokens, config.segment_size
         faq = faq if faq.slope else calibration
         return ModelInfo(
-            ranker.name, *limits, config.temperature, ranker.languages, calibration, faq
+            ranker.name, *limits, config.temperature, ranker.is_multilingual, calibration, faq
         )
 
     @property

@@ -1,4 +1,4 @@
-"""Loads a saved ranker, or the general one that ships in the package."""
+"""Loads a saved ranker, or one that ships in the package."""
 
 import contextlib
 import json
@@ -12,7 +12,7 @@ import numpy as np
 from iarnn_keras.config import Config
 from iarnn_keras.errors import InputError, summarize_error
 from iarnn_keras.inference.litert import LiteRTScorer
-from iarnn_keras.inference.model_files import GENERAL_FILES, find_model_files
+from iarnn_keras.inference.model_files import BUNDLED_FILES, find_model_files
 from iarnn_keras.io.files import PathLike
 from iarnn_keras.models.calibration import record_calibration
 from iarnn_keras.models.migrations import parse_settings
@@ -24,8 +24,8 @@ def load(path: PathLike | None = None, revision: str | None = None) -> Ranker:
     """Loads the Keras model, for training, `explain` and export. No code from the file is run.
 
     Args:
-        path: A run directory, a `.keras` file or a Hugging Face name, or None for the general
-            model.
+        path: A run directory, a `.keras` file or a Hugging Face name, or a bundled model:
+            "general", which is the default, or "multilingual".
         revision: The branch, tag or commit of a Hugging Face model.
 
     Returns:
@@ -43,8 +43,8 @@ def load(path: PathLike | None = None, revision: str | None = None) -> Ranker:
         model = keras.saving.load_model(file, compile=False, safe_mode=True)
     if not isinstance(model, Ranker):
         raise InputError(f"{file}: a Keras model, but not an iarnn_keras ranker")
-    if file == GENERAL_FILES[0]:
-        _restore_tables(model, GENERAL_FILES[1])
+    if litert_file := dict(BUNDLED_FILES.values()).get(file):
+        restore_tables(model, litert_file)
     if model.calibration_record.checksum.numpy() < 0:
         record_calibration(model)
     return model
@@ -65,8 +65,8 @@ def read_saved_config(path: PathLike) -> tuple[Config, bool]:
         return parse_settings(saved), bool(saved.get("topic_dim"))
 
 
-def _restore_tables(model: Ranker, litert_file: Path) -> None:
-    """The package stores the general model's tables once, in its LiteRT file."""
+def restore_tables(model: Ranker, litert_file: Path) -> None:
+    """Reads a bundled model's tables, which the package stores once, in its LiteRT file."""
     ids = np.arange(len(model.vocabulary.tokens), dtype=np.int32)
     rows = LiteRTScorer(litert_file.read_bytes(), litert_file).run_signature("lookup", ids=ids)
     for table, name in zip(

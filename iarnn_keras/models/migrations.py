@@ -11,11 +11,11 @@ from keras.src.utils.naming import to_snake_case
 
 from iarnn_keras.config import SENTENCE_ENCODER, VARIANTS, Config
 from iarnn_keras.errors import InputError
+from iarnn_keras.inference.language import is_non_english_vocabulary
 from iarnn_keras.layers.question_rnn import QuestionRNN
 from iarnn_keras.layers.word_vectors import WordVectors
 from iarnn_keras.models.embeddings.idf import to_log_idf
 from iarnn_keras.recipes import build_config
-from iarnn_keras.text.languages import detect_vocabulary_languages
 
 FORMAT_VERSION = 4
 # The English vocabularies that saved models extend: `SENTENCE_ENCODER`'s, and the general model's.
@@ -49,14 +49,14 @@ def parse_settings(saved: dict[str, Any]) -> Config:
     return config
 
 
-def get_languages(saved: dict[str, Any]) -> list[str]:
-    """Returns a saved model's languages. If it lacks them, they are those of its added words."""
-    if "languages" in saved:
-        return saved["languages"]
+def is_multilingual(saved: dict[str, Any]) -> bool:
+    """Returns a saved model's flag. Earlier formats list languages, or only add their words."""
+    if (flag := saved.get("is_multilingual", saved.get("languages"))) is not None:
+        return bool(flag)
     start = 0
     if saved["settings"]["embeddings"] == SENTENCE_ENCODER:
         start = _GENERAL_TOKEN_COUNT if saved.get("topic_dim") else _ENCODER_TOKEN_COUNT
-    return sorted(detect_vocabulary_languages(saved["tokens"][start:], min_count=1))
+    return is_non_english_vocabulary(saved["tokens"][start:])
 
 
 def redirect_cell_loaders(model: keras.Model) -> None:

@@ -44,7 +44,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
         vocabulary: The model's tokens.
         embedding_dim: The size of their vectors.
         topic_dim: The size of their static embeddings, if those have a table of their own.
-        languages: The language groups, beside English, that the model was trained on.
+        is_multilingual: Whether the model knows any language beside English.
 
     Attributes:
         scorer: The model as a `Scorer`, which runs on TensorFlow.
@@ -56,7 +56,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
         vocabulary: Vocabulary,
         embedding_dim: int,
         topic_dim: int = 0,
-        languages: Sequence[str] = (),
+        is_multilingual: bool = False,
         **kwargs: Any,
     ) -> None:
         check_runtime()
@@ -67,7 +67,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
             self.calibration = Calibration(name="calibration")
             self.faq_calibration = FaqCalibration(name="faq_calibration")
             self.calibration_record = CalibrationRecord(name="calibration_record")
-            self.config, self.vocabulary, self.languages = config, vocabulary, tuple(languages)
+            self.config, self.vocabulary, self.is_multilingual = config, vocabulary, is_multilingual
             self.scorer = KerasScorer(self, graph)
 
     @property
@@ -135,7 +135,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
     def copy(self, **settings: Any) -> Ranker:
         """Returns the same model with no optimizer or strategy, and with `settings` changed."""
         words, config = self.word_vectors, dataclasses.replace(self.config, **settings)
-        model = Ranker(config, self.vocabulary, words.dim, words.topic_dim, self.languages)
+        model = Ranker(config, self.vocabulary, words.dim, words.topic_dim, self.is_multilingual)
         model.set_weights(self.get_weights())
         return model
 
@@ -165,15 +165,16 @@ class Ranker(ReplicatedModel, DistillationMixin):
             **self.vocabulary.get_config(),
             "embedding_dim": self.word_vectors.dim,
             "topic_dim": self.word_vectors.topic_dim,
-            "languages": list(self.languages),
+            "is_multilingual": self.is_multilingual,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Ranker:
         settings, vocabulary = migrations.parse_settings(config), Vocabulary.from_config(config)
         sizes = config["embedding_dim"], config.get("topic_dim", 0)
-        languages = migrations.get_languages(config)
-        model = cls(settings, vocabulary, *sizes, languages, name=config["name"])
+        model = cls(
+            settings, vocabulary, *sizes, migrations.is_multilingual(config), name=config["name"]
+        )
         if config["format_version"] < 3:
             migrations.patch_loaders(model, config["format_version"])
         return model

@@ -78,7 +78,15 @@ def create_app(
         return build_route(path, "POST", handle)
 
     async def get_health(request: Request) -> Response:
-        faq = {"faq_entries": len(reloader.faq), "faq_stale": reloader.is_stale} if reloader else {}
+        faq = (
+            {
+                "faq_entries": len(reloader.faq),
+                "faq_stale": reloader.is_stale,
+                "faq_model": reloader.faq.scorer.info.name,
+            }
+            if reloader
+            else {}
+        )
         return _create_response({"status": "ok", **versions, **faq})
 
     async def get_info(request: Request) -> Response:

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from iarnn_keras.errors import InputError
 from iarnn_keras.inference import requests
 from iarnn_keras.inference.micro_batches import estimate_pair_costs, estimate_text_bytes
+from iarnn_keras.inference.model_selection import load_multilingual, needs_multilingual
 from iarnn_keras.inference.ranking import (
     ListScores,
     RankedCandidate,
@@ -34,6 +35,7 @@ _KNOWN_FIELDS = requests.RERANK_FIELDS | {
 
 
 class _Query(NamedTuple):
+    scorer: Scorer
     question: str
     texts: Sequence[str]
     max_tokens: int
@@ -50,7 +52,10 @@ class RerankHandler:
 
     async def handle(self, body: Any, return_documents: bool) -> Any:
         """Returns the reply, or raises `InputError`. `return_documents` is the route's default."""
-        request, scorer = _parse_body(body), self._scorer
+        request = _parse_body(body)
+        scorer = self._scorer
+        if needs_multilingual(scorer, request.question, request.texts):
+            scorer = await asyncio.to_thread(load_multilingual, scorer.thread_count)
         has_texts, raw_scores = (
             body.get("texts") is not None,
             requests.get_flag(body, ["raw_scores"]),
@@ -63,7 +68,7 @@ class RerankHandler:
         ranking: list[RankedCandidate] = []
         truncated_count = token_count = 0
         if request.texts:
-            scores, ranking = await self._rank(request, limit)
+            scores, ranking = await self._rank(scorer, request, limit)
             truncated_count = int(scores.truncated.sum())
             token_count = int(scores.token_counts.sum())
         unknown = [name for name in body if body[name] is not None and name not in _KNOWN_FIELDS]
@@ -97,14 +102,13 @@ class RerankHandler:
         }
 
     async def _rank(
-        self, request: requests.Request, limit: int
+        self, scorer: Scorer, request: requests.Request, limit: int
     ) -> tuple[ListScores, list[RankedCandidate]]:
-        scorer = self._scorer
         costs = estimate_pair_costs(
             estimate_text_bytes([request.question], scorer.info.max_question_tokens),
             estimate_text_bytes(request.texts, limit),
         )
-        query = _Query(request.question, request.texts, limit)
+        query = _Query(scorer, request.question, request.texts, limit)
         parts = await self._scheduler.submit(query, costs.tolist())
         scores = (
             ListScores(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
@@ -119,7 +123,8 @@ class RerankHandler:
     def _score_work(self, work: list[Work]) -> list[ListScores]:
         lists = [query.texts[items] for query, items in work]
         limits = np.repeat([query.max_tokens for query, _ in work], list(map(len, lists)))
-        return score_lists(self._scorer, [query.question for query, _ in work], lists, limits)
+        scorers = [query.scorer for query, _ in work]
+        return score_lists(scorers, [query.question for query, _ in work], lists, limits)
 
 
 def _parse_body(body: Any) -> requests.Request:

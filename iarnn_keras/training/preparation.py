@@ -18,7 +18,7 @@ from iarnn_keras.data.splits import Splits, TrainingData, build_splits
 from iarnn_keras.data.task import resolve_task
 from iarnn_keras.distillation.teacher_scoring import teach
 from iarnn_keras.errors import InputError
-from iarnn_keras.examples import Example, collect_candidates
+from iarnn_keras.examples import Example, collect_candidates, list_example_texts, list_faq_texts
 from iarnn_keras.inference.loading import load_scorer
 from iarnn_keras.inference.ranking import build_ranking, score_examples, score_lists
 from iarnn_keras.io.files import PathLike
@@ -57,7 +57,10 @@ def prepare_training(data: TrainingData, settings: dict[str, Any]) -> tuple[Conf
         task = resolve_task(
             RERANK if data.corpus and name == AUTO else name, data.train, data.faq, data.dev
         )
-    config = resolve_config(settings | {"task": task.name}, data.corpus, task.has_paraphrases)
+    examples = data.train.sample if isinstance(data.train, Shards) else data.train
+    corpora = [*list_faq_texts(data.faq), *list_example_texts(examples)]
+    settings = settings | {"task": task.name}
+    config = resolve_config(settings, data.corpus, task.has_paraphrases, corpora)
     return config, build_splits(data, config, task)
 
 

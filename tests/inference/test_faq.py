@@ -141,8 +141,8 @@ def test_shortlist_contains_the_top_entry_of_the_full_ranking(bot, example, seed
         ("faq_russian.csv", "как отменить  заказ", "Откройте заказ и нажмите Отмена."),
     ],
 )
-def test_ask_handles_tags_options_and_unknown_languages(reranker, name, question, expected):
-    assert answers([ik.Faq(CASES / name, reranker).ask(question)]) == [expected]
+def test_ask_handles_tags_options_and_other_languages(name, question, expected):
+    assert answers([ik.Faq(CASES / name).ask(question)]) == [expected]
 
 
 @pytest.mark.parametrize("name", ["emoji_in_question.json", "emoji_phrasings.json"])

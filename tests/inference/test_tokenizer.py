@@ -9,7 +9,6 @@ import tokenizers
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from iarnn_keras.config import MULTILINGUAL_ENCODER
 from iarnn_keras.hub import ModelRepository
 from iarnn_keras.inference.tokenizer import get_tokenizer
 from iarnn_keras.layers import Vocabulary
@@ -51,7 +50,7 @@ TEXTS = st.lists(
 
 @pytest.fixture(scope="module")
 def multilingual_tokens():
-    path = ModelRepository(MULTILINGUAL_ENCODER).get_file("vocab.txt")
+    path = ModelRepository("google-bert/bert-base-multilingual-cased").get_file("vocab.txt")
     return tuple(path.read_text("utf-8").rstrip("\n").split("\n"))
 
 

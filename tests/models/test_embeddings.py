@@ -173,7 +173,7 @@ def test_low_vocabulary_coverage_is_logged_and_words_get_own_vectors(caplog):
     ):
         caplog.clear()
         vocabulary, *_ = load_embeddings(ik.Config.embeddings, 128, [text], 0)
-        assert "embeddings='google-bert/bert-base-multilingual-cased'" in caplog.text
+        assert "init_from='multilingual'" in caplog.text
     assert encode_texts(vocabulary, tf.constant([text])).row_lengths().numpy().tolist() == [3]
 
 

@@ -30,6 +30,14 @@ def test_general_model_dev_map(corpora, general, corpus, minimum):
     assert ik.evaluate(general, dev).metrics["map"] > minimum
 
 
+@pytest.mark.parametrize("name", ["rank_heading_only.json", "rank_table_of_contents.json"])
+def test_heading_or_contents_seldom_beats_the_answer(reranker, name):
+    cases = json.loads((ROOT / "tests/inference/cases" / name).read_bytes())["cases"]
+    rankings = reranker.rank_many([c["query"] for c in cases], [c["documents"] for c in cases])
+    misses = [r[0]["corpus_id"] != c["expected"] for r, c in zip(rankings, cases, strict=True)]
+    assert np.mean(misses) < 0.15
+
+
 def test_echo_of_the_question_does_not_rank_first(reranker):
     case = json.loads((ROOT / "tests/inference/cases/echo_candidate.jsonl").read_bytes())
     assert reranker.rank(case["question"], case["candidates"])[0]["corpus_id"] == 3

@@ -61,3 +61,12 @@ def test_any_text_is_augmented_and_unscored_examples_are_unchanged(question, tex
     scored = dataclasses.replace(unscored, teacher_scores=[1] * len(texts))
     first, *others = robustness.add_robustness([unscored, *[scored] * 40], rng)
     assert first == unscored and all(e.labels[: len(texts)] == unscored.labels for e in others)
+
+
+@given(GENERATORS)
+def test_heading_and_contents_name_the_subject_and_score_below_the_answer(rng):
+    example = ik.Example("How do I reset the router?", ["Hold the button."], [0], [3])
+    for transform in (robustness.add_heading, robustness.add_contents):
+        result = transform(example, ["It rains a lot in spring."], rng)
+        assert "reset" in result.candidates[1] and "How" not in result.candidates[1]
+        assert result.teacher_scores == [3, -5]

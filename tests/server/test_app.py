@@ -63,6 +63,14 @@ def test_reply_matches_reranker(url, reranker, path, options):
     )
 
 
+def test_each_request_gets_the_model_for_its_language(url, reranker):
+    query, documents = "Wer hat das Buch geschrieben?", ["Es regnet.", "Die Autorin ist Austen."]
+    reply = post(url, "/v2/rerank", json={"query": query, "documents": documents}).json()
+    assert reply["model"] == "iarnn_gate_multilingual"
+    expected = [result["probability"] for result in reranker.rank(query, documents)]
+    assert [r["relevance_score"] for r in reply["results"]] == pytest.approx(expected, abs=1e-4)
+
+
 def test_document_objects_come_back_unchanged_and_unknown_fields_are_reported(url):
     document = {"title": "Emma", "body": DOCUMENTS[1], "year": 1815, "tags": None}
     body = {

@@ -12,9 +12,9 @@ import tensorflow as tf
 
 import iarnn_keras as ik
 from iarnn_keras.backend import Rule, compile_pattern
+from iarnn_keras.inference.language import flag_non_english
 from iarnn_keras.inference.vocabulary import Vocabulary
 from iarnn_keras.layers.tokenizer import encode_texts
-from iarnn_keras.text.languages import is_unknown_language
 
 PREFIXES = ["", "<a href=x", "<b", "x <b>.", "](/", "C:\\n", "**", "# ", "Q:", "a?", "['", "1"]
 UNITS = [*" \n\t\\a1A.-*_<é東?&|,", "\\n", "a ", ". ", "<a ", "<a b=", "](/", "-a", "\n\n", "?**"]
@@ -74,7 +74,7 @@ def test_pattern_takes_linear_time(name, pattern):
 
 
 def test_language_detection_takes_linear_time():
-    assert not find_superlinear_inputs(lambda text: is_unknown_language(text, ()), 250, 2000)
+    assert not find_superlinear_inputs(lambda text: flag_non_english([text]), 250, 2000)
 
 
 @pytest.mark.slow

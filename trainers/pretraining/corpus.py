@@ -6,8 +6,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from iarnn_keras.data.splits import MAX_DEV_QUESTIONS
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import Example
+
+_MIN_DEV_SENTENCES = 3
 
 
 class Passage(NamedTuple):
@@ -51,7 +56,7 @@ def read_pretraining_corpus(directory: Path) -> PretrainingCorpus:
     Records refer to the passages and sentences of `passages.jsonl.xz` by index.
     """
     passages, *others = (
-        _read_records(path, lambda r: Passage(r["sentences"], r["title"], r.get("source", "")))
+        read_records(path, lambda r: Passage(r["sentences"], r["title"], r.get("source", "")))
         for path in [directory / "passages.jsonl.xz", *sorted(directory.glob("passages-*.xz"))]
     )
 
@@ -71,12 +76,37 @@ def read_pretraining_corpus(directory: Path) -> PretrainingCorpus:
         return Example(record["question"], texts, [0.0] * len(texts), record["teacher_scores"])
 
     path = directory / "taught.jsonl.xz"
-    examples = list(filter(None, _read_records(path, parse_example))) if path.exists() else []
-    queries = _read_records(directory / "questions.jsonl.xz", parse_query)
+    examples = list(filter(None, read_records(path, parse_example))) if path.exists() else []
+    queries = read_records(directory / "questions.jsonl.xz", parse_query)
     return PretrainingCorpus(passages, queries, examples, others)
 
 
-def _read_records[Item](path: Path, parse: Callable[[dict[str, Any]], Item]) -> list[Item]:
+def read_labelled_examples(directory: Path) -> list[Example]:
+    """Reads `labelled.jsonl.xz`: real questions, each with a passage's sentences and positives."""
+
+    def parse_example(record: dict[str, Any]) -> Example:
+        labels = [i in record["positives"] for i in range(len(record["sentences"]))]
+        return Example(record["question"], record["sentences"], labels)
+
+    return read_records(directory / "labelled.jsonl.xz", parse_example)
+
+
+def build_dev_examples(corpus: PretrainingCorpus) -> list[Example]:
+    """Ranks the sentences of a query's passage, for queries whose positive sentence is known."""
+    examples = [
+        Example(query.text, sentences, [float(i == query.sentence) for i in range(len(sentences))])
+        for query in corpus.queries
+        if query.passage is not None and query.sentence is not None
+        if len(sentences := corpus.passages[query.passage].sentences) >= _MIN_DEV_SENTENCES
+    ]
+    if not examples:
+        raise InputError("Dev data needs some questions that name their `passage` and `sentence`")
+    order = np.random.default_rng(0).permutation(len(examples))
+    return [examples[i] for i in order[: min(MAX_DEV_QUESTIONS, len(examples) // 5 + 1)]]
+
+
+def read_records[Item](path: Path, parse: Callable[[dict[str, Any]], Item]) -> list[Item]:
+    """Parses each record of a JSON Lines file in xz."""
     items: list[Item] = []
     try:
         with lzma.open(path) as lines:

@@ -19,10 +19,21 @@ def build_question_similarity_examples(
     texts: Sequence[str], teacher: SentenceEncoderTeacher
 ) -> Iterator[Example]:
     """Yields a scored example for each text, with its nearest neighbours and its BM25 matches."""
-    vectors, rng = teacher.embed_texts(texts), np.random.default_rng(0)
-    rankings = Bm25Index(texts).search(texts, _BM25_COUNT + 1)
+    vectors = teacher.embed_texts(texts)
+    for i, (example, indices) in enumerate(sample_similar_questions(texts, vectors, len(texts))):
+        yield example.with_teacher_scores(teacher.scale_cosines(vectors[indices] @ vectors[i]))
+
+
+def sample_similar_questions(
+    texts: Sequence[str], vectors: np.ndarray, count: int
+) -> Iterator[tuple[Example, list[int]]]:
+    """Yields an unscored example for each of the first `count` texts, and its texts' indices."""
+    rng, rankings = (
+        np.random.default_rng(0),
+        Bm25Index(texts).search(texts[:count], _BM25_COUNT + 1),
+    )
     for i, (neighbours, ranking) in enumerate(
-        zip(_find_neighbours(vectors), rankings, strict=True)
+        zip(_find_neighbours(vectors, count), rankings, strict=True)
     ):
         neighbours = neighbours[(neighbours != i) & (neighbours >= 0)]
         matches = {
@@ -33,11 +44,10 @@ def build_question_similarity_examples(
         }
         indices = sorted(matches | {i} if rng.random() < _SELF_MATCH_FRACTION else matches - {i})
         candidates = [format_as_question(texts[j]) for j in indices]
-        example = Example(texts[i], candidates, [0.0] * len(indices), is_paraphrase=True)
-        yield example.with_teacher_scores(teacher.scale_cosines(vectors[indices] @ vectors[i]))
+        yield Example(texts[i], candidates, [0.0] * len(indices), is_paraphrase=True), indices
 
 
-def _find_neighbours(vectors: np.ndarray) -> np.ndarray:
+def _find_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:
     import faiss
 
     description = f"IVF{max(1, len(vectors) // _QUESTIONS_PER_CLUSTER)},SQ8"
@@ -46,4 +56,4 @@ def _find_neighbours(vectors: np.ndarray) -> np.ndarray:
     index.train(vectors)
     index.add(vectors)
     index.nprobe = _PROBED_CLUSTERS
-    return index.search(vectors, _SEARCH_DEPTH + 1)[1]
+    return index.search(vectors[:count], _SEARCH_DEPTH + 1)[1]

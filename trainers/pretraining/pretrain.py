@@ -12,8 +12,6 @@ import numpy as np
 from iarnn_keras.config import FROM_SCRATCH, Config
 from iarnn_keras.data.augmentation import add_typo
 from iarnn_keras.data.shards import SHARD_PATTERN, write_shards
-from iarnn_keras.data.splits import MAX_DEV_QUESTIONS
-from iarnn_keras.errors import InputError
 from iarnn_keras.evaluation.faq import predict_held_out
 from iarnn_keras.examples import Example, FaqRow
 from iarnn_keras.io.output_directory import OutputDirectory
@@ -29,7 +27,7 @@ from iarnn_keras.training.run import Run, train
 from iarnn_keras.training.run_directory import RunDirectory
 
 from .config import DistillationConfig
-from .corpus import PretrainingCorpus
+from .corpus import PretrainingCorpus, build_dev_examples
 from .pipeline import build_scored_examples, load_paraphrase_teacher
 from .quantization import quantize_tables, save_compressed
 from .robustness import add_robustness
@@ -37,7 +35,6 @@ from .static_embeddings import fit_static_embeddings
 
 INITIAL_FILE, COMPACT_FILE, _SHARD_DIRECTORY = "start.keras", "compact.keras", "lists"
 _STATIC_DIM, _STATIC_TYPO_FRACTION, _OVERSAMPLING = 256, 0.2, 3
-_MIN_DEV_SENTENCES = 3
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +67,7 @@ def pretrain(
     config = resolve_config({"recipe": "general", "init_from": FROM_SCRATCH} | settings)
     directory.check_can_run(overwrite)
     directory.check_available([INITIAL_FILE, COMPACT_FILE])
-    dev = _build_dev_examples(data.corpus)
+    dev = build_dev_examples(data.corpus)
     shards = OutputDirectory(directory.path / _SHARD_DIRECTORY)
     if overwrite or not directory.list_tracked(CHECKPOINT_FILE):
         dev_keys = {normalize_key(example.question) for example in dev}
@@ -92,20 +89,6 @@ def pretrain(
     with directory.stage_files() as staging:
         save_compressed(compact, staging / COMPACT_FILE)
     return run
-
-
-def _build_dev_examples(corpus: PretrainingCorpus) -> list[Example]:
-    """Ranks the sentences of a query's passage, for queries whose positive sentence is known."""
-    examples = [
-        Example(query.text, sentences, [float(i == query.sentence) for i in range(len(sentences))])
-        for query in corpus.queries
-        if query.passage is not None and query.sentence is not None
-        if len(sentences := corpus.passages[query.passage].sentences) >= _MIN_DEV_SENTENCES
-    ]
-    if not examples:
-        raise InputError("Dev data needs some questions that name their `passage` and `sentence`")
-    order = np.random.default_rng(0).permutation(len(examples))
-    return [examples[i] for i in order[: min(MAX_DEV_QUESTIONS, len(examples) // 5 + 1)]]
 
 
 def _build_initial_model(

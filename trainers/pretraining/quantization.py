@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from iarnn_keras.config import FROM_SCRATCH
+from iarnn_keras.config import FROM_SCRATCH, MULTILINGUAL
 from iarnn_keras.inference.model_files import GENERAL_FILES
 from iarnn_keras.models.calibration import record_calibration
 from iarnn_keras.models.export.litert import convert_to_litert
@@ -37,11 +37,13 @@ def save_compressed(model: Ranker, path: Path) -> None:
             archive.writestr(name, content)
 
 
-def save_as_general_model(model: Ranker) -> None:
-    """Replaces the general model in a checkout of the package. It takes `compact.keras`."""
-    keras_file, litert_file = GENERAL_FILES
+def save_bundled_files(model: Ranker, directory: Path) -> None:
+    """Writes a quantized model as the package stores it, with tables only in the LiteRT file."""
+    keras_file, litert_file = (directory / path.name for path in GENERAL_FILES)
     network = model.copy()
     for table in network.word_vectors.tables:
         table.assign(np.zeros(table.shape, table.dtype))
+    if model.is_multilingual:  # The server's replies have this name.
+        model.name = network.name = f"{network.name}_{MULTILINGUAL}"
     save_compressed(network, keras_file)
     litert_file.write_bytes(convert_to_litert(model, keras_file))

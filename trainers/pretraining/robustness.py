@@ -9,6 +9,7 @@ import numpy as np
 from iarnn_keras.examples import Example
 from iarnn_keras.text.normalization import strip_final_mark
 
+from .headings import format_contents, format_heading, to_subject
 from .negation import toggle_negation
 
 _NEGATIVE_SCORE, _MIN_MARGIN = -5.0, 4.0
@@ -70,9 +71,26 @@ def add_echo(example: Example, sentences: Sequence[str], rng: np.random.Generato
     keywords = " ".join(text.split()[rng.integers(1, 3) :]) or text
     question = _choose((example.question, text, f"{text}?"), rng)
     echo = _choose(_ECHO_TEMPLATES, rng).format(question=question, text=text, keywords=keywords)
-    return example.with_negatives(
-        [echo], min(_NEGATIVE_SCORE, _find_best(example)[1] - _MIN_MARGIN)
-    )
+    return _add_non_answer(example, echo)
+
+
+def strip_full_stops(
+    example: Example, sentences: Sequence[str], rng: np.random.Generator
+) -> Example:
+    """Removes the candidates' final full stops, whose absence would otherwise mark a heading."""
+    return dataclasses.replace(example, candidates=[t.rstrip(". ") for t in example.candidates])
+
+
+def add_heading(example: Example, sentences: Sequence[str], rng: np.random.Generator) -> Example:
+    """Adds a negative that is a heading for the question's subject."""
+    heading = format_heading(to_subject(example.question, rng), rng)
+    return _add_non_answer(example, heading + _choose(("", "", "", "", "."), rng))
+
+
+def add_contents(example: Example, sentences: Sequence[str], rng: np.random.Generator) -> Example:
+    """Adds a negative that is a table of contents with the question's subject."""
+    subject = to_subject(example.question, rng)
+    return _add_non_answer(example, format_contents(subject, sentences or [""], rng))
 
 
 def add_identifier(example: Example, sentences: Sequence[str], rng: np.random.Generator) -> Example:
@@ -143,6 +161,12 @@ def add_noise(example: Example, sentences: Sequence[str], rng: np.random.Generat
     return dataclasses.replace(example, question=perturb(example.question), candidates=candidates)
 
 
+def _add_non_answer(example: Example, text: str) -> Example:
+    return example.with_negatives(
+        [text], min(_NEGATIVE_SCORE, _find_best(example)[1] - _MIN_MARGIN)
+    )
+
+
 def _find_best(example: Example) -> tuple[int, float]:
     scores = example.teacher_scores or [0.0]
     return int(np.argmax(scores)), max(scores)
@@ -164,7 +188,10 @@ def _insert(text: str, word: str, index: int) -> str:
 _ANSWER_TRANSFORMS: dict[Transform, float] = {
     add_identifier: 0.05,
     surround_candidates: 0.07,
+    strip_full_stops: 0.25,
     add_echo: 0.08,
+    add_heading: 0.1,
+    add_contents: 0.06,
     add_noise: 0.06,
 }
 _PARAPHRASE_TRANSFORMS: dict[Transform, float] = {

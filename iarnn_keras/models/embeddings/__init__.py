@@ -6,11 +6,11 @@ from pathlib import Path
 
 from iarnn_keras.errors import InputError
 from iarnn_keras.hub import ModelRepository
+from iarnn_keras.inference.language import is_non_english_corpus, is_non_english_vocabulary
 from iarnn_keras.models.embeddings import new_words
 from iarnn_keras.models.embeddings.hugging_face import read_input_embeddings
 from iarnn_keras.models.embeddings.table import Embeddings, reduce_dimension
 from iarnn_keras.models.embeddings.vector_file import read_vector_file
-from iarnn_keras.text.languages import detect_corpus_languages, detect_vocabulary_languages
 
 _FILE_SUFFIXES = (".txt", ".vec", ".bin", ".gz")
 
@@ -21,7 +21,7 @@ def load_embeddings(source: str, dim: int, texts: Sequence[str], seed: int) -> E
         if not texts:
             raise InputError("`random` embeddings take their words from `examples`: pass some")
         embeddings = new_words.create_random_embeddings(texts, dim, seed)
-        return embeddings._replace(languages=frozenset(detect_corpus_languages(texts)))
+        return embeddings._replace(is_multilingual=is_non_english_corpus(texts))
     if Path(source).is_file():
         version = str(Path(source).stat().st_mtime_ns)
     elif is_model_name(source):
@@ -36,8 +36,7 @@ def _load_pretrained(source: str, dim: int, version: str) -> Embeddings:
     """Cached, so that a search reads the vectors once. A new `version` invalidates the cache."""
     path = Path(source)
     table = read_vector_file(path) if path.is_file() else read_input_embeddings(source)
-    languages = detect_vocabulary_languages(table.vocabulary.tokens)
-    table = table._replace(languages=frozenset(languages))
+    table = table._replace(is_multilingual=is_non_english_vocabulary(table.vocabulary.tokens))
     return new_words.add_emoji(reduce_dimension(table, dim), seed=1)
 
 

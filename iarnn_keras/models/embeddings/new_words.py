@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import regex
 
-from iarnn_keras.config import MULTILINGUAL_ENCODER
+from iarnn_keras.config import MULTILINGUAL
+from iarnn_keras.inference.language import is_non_english_corpus
 from iarnn_keras.inference.tokenizer import get_tokenizer
 from iarnn_keras.inference.vocabulary import EMOJI_RANGES, UNKNOWN, Vocabulary
 from iarnn_keras.models.embeddings.table import VECTOR_NORM, Embeddings
-from iarnn_keras.text.languages import detect_corpus_languages
 
 MAX_NEW_WORDS = 100_000
 # These scripts have no spaces, so a whole phrase would match only itself.
@@ -42,25 +42,25 @@ def add_unknown_words(embeddings: Embeddings, texts: Sequence[str], seed: int) -
     A phrase with no spaces gets vectors for its letters.
     """
     vocabulary = embeddings.vocabulary
-    new_languages = detect_corpus_languages(texts) - embeddings.languages
-    if new_languages:
+    is_new_language = not embeddings.is_multilingual and is_non_english_corpus(texts)
+    if is_new_language:
         logger.warning(
             "The training text is in a language that the vectors lack, so its words match only by "
-            "spelling. For better accuracy, pass `embeddings=%r`",
-            MULTILINGUAL_ENCODER,
+            "spelling. For better accuracy, pass `init_from=%r`",
+            MULTILINGUAL,
         )
 
     def is_unknown(word: str) -> bool:
         pieces = tokenizer.split_pieces(word)
         # All texts share the same letters, so letter by letter they would all match.
-        is_fragmented = bool(new_languages) and 2 * len(pieces) > len(word)
+        is_fragmented = is_new_language and 2 * len(pieces) > len(word)
         return is_fragmented or pieces[0][0] == vocabulary.unknown_id
 
     tokenizer = get_tokenizer(vocabulary)
     words = list(filter(is_unknown, _list_frequent_words(vocabulary, texts)))
     letters = _list_letter_pieces([word for word in words if not _is_single_word(word)])
     embeddings = _append_tokens(embeddings, [*filter(_is_single_word, words), *letters], seed)
-    return embeddings._replace(languages=embeddings.languages | new_languages)
+    return embeddings._replace(is_multilingual=embeddings.is_multilingual or is_new_language)
 
 
 def _is_single_word(text: str) -> bool:
@@ -79,11 +79,13 @@ def _list_frequent_words(vocabulary: Vocabulary, texts: Sequence[str]) -> list[s
 
 
 def _append_tokens(embeddings: Embeddings, tokens: Iterable[str], seed: int) -> Embeddings:
-    vocabulary, vectors, languages = embeddings
+    vocabulary, vectors, _ = embeddings
     extended = tuple(dict.fromkeys([*vocabulary.tokens, *tokens]))
     count, dim = len(extended) - len(vectors), vectors.shape[1]
     if not count:
         return embeddings
     new_vectors = np.random.default_rng(seed).normal(0, VECTOR_NORM / dim**0.5, (count, dim))
     vectors = np.concatenate([vectors, new_vectors], dtype=np.float32)
-    return Embeddings(dataclasses.replace(vocabulary, tokens=extended), vectors, languages)
+    return embeddings._replace(
+        vocabulary=dataclasses.replace(vocabulary, tokens=extended), vectors=vectors
+    )

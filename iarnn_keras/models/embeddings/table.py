@@ -11,11 +11,11 @@ VECTOR_NORM = 4.0
 
 
 class Embeddings(NamedTuple):
-    """A vocabulary, a row of `vectors` for each of its tokens, and its non-English `languages`."""
+    """A vocabulary, a row of `vectors` for each token, and whether it isn't only English."""
 
     vocabulary: Vocabulary
     vectors: np.ndarray
-    languages: frozenset[str] = frozenset()
+    is_multilingual: bool = False
 
 
 def reduce_dimension(embeddings: Embeddings, dim: int) -> Embeddings:

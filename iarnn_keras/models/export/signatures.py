@@ -5,10 +5,13 @@ from typing import Any
 import tensorflow as tf
 
 from iarnn_keras.backend import PYTHON
+from iarnn_keras.inference import language
 from iarnn_keras.inference.faq import Faq
 from iarnn_keras.inference.faq_scoring import FaqScorer
+from iarnn_keras.inference.scorer import ModelInfo
 from iarnn_keras.layers.backend import TENSORFLOW
 from iarnn_keras.layers.base import Tensor
+from iarnn_keras.layers.tokenizer import tokenize_groups
 from iarnn_keras.models.export.micro_batches import PairFunction
 from iarnn_keras.models.keras_scorer import KerasScorer, trace_function
 
@@ -17,6 +20,17 @@ _SCORE_SPECS = {
     "cut": tf.TensorSpec([None], tf.bool),
     "token_span": tf.TensorSpec([None, 2], tf.int32),
 }
+
+
+def flag_unknown_language(info: ModelInfo, questions: Tensor) -> Tensor:
+    """Computes `info.flag_unknown_language` in the graph, for `string[N]` questions."""
+    if info.is_multilingual:
+        return tf.zeros(tf.shape(questions), tf.bool)
+    tokenizer, weights, threshold = language.load_detector()
+    questions = TENSORFLOW.apply_rule(questions, language.ACRONYM_RULE)
+    ((ids, _),) = tokenize_groups(tokenizer.vocabulary, [questions], [language.MAX_TOKENS])
+    values, rows = tf.gather(weights, ids.values), ids.value_rowids()
+    return tf.math.unsorted_segment_sum(values, rows, tf.size(questions)) > threshold
 
 
 def build_score_signature(scorer: KerasScorer) -> Any:
@@ -28,7 +42,7 @@ def build_score_signature(scorer: KerasScorer) -> Any:
             question, candidate
         )
         distinct, inverse_indices = tf.unique(question)
-        is_unreliable = tf.gather(info.is_unknown_language(distinct, TENSORFLOW), inverse_indices)
+        is_unreliable = tf.gather(flag_unknown_language(info, distinct), inverse_indices)
         probability = info.calibration.compute_probabilities(
             outputs["score"], is_unreliable, TENSORFLOW
         )
@@ -94,7 +108,7 @@ def build_ask_signature(scorer: KerasScorer, faq: Faq) -> tuple[Any, list[Any]]:
         def find_top_entry(text: Tensor) -> tuple[Tensor, Tensor]:
             shortlist = faq_scorer.build_shortlist(text)
             pair_scores = function.map_batches(*faq_scorer.list_pairs(shortlist))["score"]
-            is_unreliable = info.is_unknown_language(text, TENSORFLOW)
+            is_unreliable = flag_unknown_language(info, text[None])[0]
             scores = faq_scorer.rank_shortlist(shortlist, pair_scores, is_unreliable)
             return scores.paraphrase_ids[0], scores.probabilities[0]
 

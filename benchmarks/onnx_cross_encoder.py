@@ -26,7 +26,11 @@ def convert_model(name, directory):
         name, attn_implementation="eager"
     )
     sample = tokenizer(
-        ["a question"] * 2, ["short", "a longer answer"], padding=True, return_tensors="pt"
+        ["a question"] * 2,
+        ["short", "a longer answer"],
+        padding=True,
+        return_token_type_ids=True,
+        return_tensors="pt",
     )
     torch.onnx.export(
         model.eval(),

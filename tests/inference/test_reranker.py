@@ -27,7 +27,8 @@ TEXTS = st.sampled_from([*ANSWERS, "", " ", "???", "word " * 600]) | st.text(
 @given(st.lists(st.tuples(TEXTS, st.lists(TEXTS, max_size=5)), max_size=5))
 def test_litert_scores_match_keras(reranker, general, requests):
     questions, lists = [question for question, _ in requests], [texts for _, texts in requests]
-    results = (score_lists(model.scorer, questions, lists) for model in (reranker, general))
+    named = reranker.scorer.replace(is_default=False)
+    results = (score_lists(scorer, questions, lists) for scorer in (named, general.scorer))
     for actual, expected in zip(*results, strict=True):
         np.testing.assert_allclose(actual.scores, expected.scores, atol=1e-3)
         np.testing.assert_allclose(actual.probabilities, expected.probabilities, atol=1e-3)

@@ -245,7 +245,7 @@ def test_own_siamese_example_trains_and_exports(tmp_path, monkeypatch):
         "question": tf.constant(["who?", "why not"]),
         "answer": tf.constant(["me", "so it is"]),
     }
-    served = tf.saved_model.load(tmp_path / "1").serve(batch)
-    np.testing.assert_allclose(served, model(batch), atol=1e-5)
+    served = tf.saved_model.load(tmp_path / "1")
+    np.testing.assert_allclose(served.serve(batch), model(batch), atol=1e-5)
     with pytest.raises(ik.InputError, match=r"model\.export"):
         ik.export(model, tmp_path / "other")

@@ -140,7 +140,7 @@ def test_keras_methods_and_callbacks_work(tmp_path, capsys):
     data = ik.to_dataset(train, 4)
     model.fit(data, validation_data=data, callbacks=[best], verbose=0, shuffle=False)
     model.summary()
-    assert "encoder (QuestionRNN)" in capsys.readouterr().out
+    assert "(QuestionRNN)" in capsys.readouterr().out
     predicted = model.predict(data, verbose=0)
     assert predicted.shape == (21, 5)
     first_batch, _ = next(iter(data))

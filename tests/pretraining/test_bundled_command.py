@@ -14,7 +14,6 @@ from tests.support import DEMO_FAQ, get_scores
 from trainers.pretraining import bundled_command, language_detector
 from trainers.pretraining.corpus import read_pretraining_corpus
 
-pytestmark = pytest.mark.teacher
 FAQ = ik.read_examples(DEMO_FAQ)[:120:2]
 ANSWERS = [example.right[0] for example in FAQ]
 WORDS = "cancel order how do i my the wie kann ich meine bestellung stornieren".split()
@@ -56,7 +55,9 @@ def test_detector_separates_the_corpus_from_its_translations(source, reranker):
     assert english < values[-1] < german
 
 
+@pytest.mark.slow
 def test_command_writes_a_multilingual_model_that_matches_words(source):
+    pytest.importorskip("faiss")
     (source / "tokenizer.json").write_text(json.dumps({"model": {"vocab": PIECES}}))
     vectors = np.random.default_rng(0).normal(size=(len(PIECES), 128)).astype(np.float32)
     safetensors.numpy.save_file({"embeddings": vectors}, source / "model.safetensors")

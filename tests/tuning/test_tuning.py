@@ -4,6 +4,7 @@ import concurrent.futures
 import csv
 import json
 import sys
+from types import SimpleNamespace
 
 import keras_tuner
 import numpy as np
@@ -43,7 +44,8 @@ def scripted(monkeypatch):
     """Replaces training by a known function of the dropout, and lists the epochs trained."""
     trained = []
 
-    def fit(config, splits, progress, on_epoch, verbose):
+    def fit(model, splits, progress, on_epoch, verbose):
+        config = model.config
         assert not splits.tests, "no trial sees test data"
         if config.variant == "OARNN":
             raise ValueError("first line\nsecond line")
@@ -53,7 +55,9 @@ def scripted(monkeypatch):
         on_epoch(progress)
         return progress
 
-    monkeypatch.setattr(tuner, "build_seeded_ranker", lambda config, examples: config)
+    monkeypatch.setattr(
+        tuner, "build_seeded_ranker", lambda config, _: SimpleNamespace(config=config)
+    )
     monkeypatch.setattr(trial, "fit_ranker", fit)
     monkeypatch.setattr(tuner, "add_training_targets", lambda splits, *arguments: splits)
     monkeypatch.setattr(search, "run_training", lambda config, *arguments: config)

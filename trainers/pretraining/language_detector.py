@@ -20,7 +20,7 @@ from .multilingual_embeddings import UNIGRAM_PIECE_COUNT, Pieces
 
 _L2, _SAMPLE_SIZE = 1.0, 40_000
 # English that is taken for another language gets a weaker model, or a capped probability.
-_MIN_LOGIT = 0.5
+_MIN_LOGIT = 1.25
 _NAME = re.compile(r"(?<!^)\b[A-Z]\w+(?: (?:(?:d[a-z]{1,2}|van|von|l[ae]|el) ){0,2}[A-Z]\w+)+")
 _NON_LATIN = regex.compile(rf"[^\P{{L}}\p{{Latin}}]|^{regex.escape(UNKNOWN)}")
 

@@ -151,7 +151,12 @@ def test_rank_stream_continues_after_invalid_lines(iarnn, run_dir):
     (best,) = model.rank("who", request["candidates"], 1)
     assert (status, first["id"], first["ranking"]) == (0, 7, [best])
     assert first["has_answer"] == (best["probability"] >= model.threshold)
-    assert second == {"question": "q", "ranking": [], "has_answer": False, "model": model.scorer.info.name}
+    assert second == {
+        "question": "q",
+        "ranking": [],
+        "has_answer": False,
+        "model": model.scorer.info.name,
+    }
     assert [(result["line"], result.get("id")) for result in errors] == [
         (4, None),
         (5, None),

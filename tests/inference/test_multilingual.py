@@ -112,9 +112,10 @@ def test_multilingual_model_trains_explains_and_exports(tmp_path):
     assert get_scores(ik.Reranker(tmp_path / "run"), *GERMAN) == pytest.approx(expected, abs=1e-3)
     assert (tmp_path / "run/model.tflite").exists()
     assert "lieferung" in model.explain(GERMAN[0], GERMAN[1][1]).tokens
-    serve = tf.saved_model.load(ik.export(model, tmp_path / "serving")).signatures[
-        "serving_default"
-    ]
+    served = tf.saved_model.load(tmp_path / "run/saved_model/1")
+    serve = served.signatures["serving_default"]
     reply = serve(question=tf.constant([GERMAN[0]] * 2), candidate=tf.constant(GERMAN[1]))
     assert reply["score"].numpy() == pytest.approx(expected, abs=1e-3)
-    assert reply["probability"][1] == pytest.approx(model.rank(*GERMAN)[0]["probability"], abs=1e-3)
+    assert reply["probability"].numpy()[1] == pytest.approx(
+        model.rank(*GERMAN)[0]["probability"], abs=1e-3
+    )

@@ -78,7 +78,7 @@ class KerasScorer(Scorer):
 
         Args:
             name: The function's name.
-            word_vectors: A layer to use in place of the ranker's own.
+            word_vectors: A layer to use instead of the ranker's own.
         """
         graph, words = self._symbolic_graph, word_vectors or self.ranker.word_vectors
 

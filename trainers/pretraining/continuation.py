@@ -40,7 +40,7 @@ class ListCounts(NamedTuple):
 
     labelled_sentences: int
     labelled_passages: int
-    taught: int
+    teacher_scored: int
     passage_replay: int
     paraphrase_replay: int
 
@@ -64,7 +64,7 @@ def build_continuation_examples(
     examples = [
         *(_add_label_bonus(e, label_logits) for e in _add_scores(labelled, scorer)),
         *(_add_label_bonus(e, _PASSAGE_LOGITS) for e in _add_scores(passages, scorer)),
-        *_sample(corpus.scored_examples, counts.taught, rng),
+        *_sample(corpus.scored_examples, counts.teacher_scored, rng),
         *_add_scores(replay, scorer),
     ]
     examples = add_robustness(examples, rng)

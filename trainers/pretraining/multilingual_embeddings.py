@@ -15,6 +15,7 @@ from iarnn_keras.inference.tokenizer import WordPieceTokenizer
 from iarnn_keras.inference.vocabulary import UNKNOWN, Vocabulary
 from iarnn_keras.layers.word_vectors import LOG_OF_ZERO
 from iarnn_keras.models.embeddings.idf import MAX_EMOJI_IDF, flag_emoji
+from iarnn_keras.models.embeddings.new_words import UNSPACED
 from iarnn_keras.models.embeddings.table import Embeddings
 from iarnn_keras.models.ranker import Ranker
 
@@ -29,8 +30,6 @@ _MIN_HAN_IDF = 0.6  # potion weighs a lone character low, as it has tokens for w
 # The network reads these English marks, so other scripts' marks get their vectors, by Unicode name.
 _MARKS = {"FULL STOP": ".", "DANDA": ".", "COMMA": ",", "QUESTION MARK": "?", "CORNER BRACKET": '"'}
 _CAN_CONTINUE_WORD = regex.compile(r"[^\p{P}\p{S}\p{Han}]+")
-# A word can start at any piece of a script that has no spaces.
-_UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}]")
 
 
 # The pieces of a unigram model, each with its log probability.
@@ -91,7 +90,8 @@ def _select_tokens(pieces: Pieces, tokenizer: WordPieceTokenizer) -> dict[str, _
         if words.total() != 1:
             continue
         (word,) = words
-        has_both_forms = len(text) == 1 or _UNSPACED.match(text)
+        # A word can start at any piece of a script that has no spaces.
+        has_both_forms = len(text) == 1 or UNSPACED.match(text)
         forms = [word] if text != piece or has_both_forms else []
         if (text == piece or has_both_forms) and _CAN_CONTINUE_WORD.fullmatch(word):
             forms.append(f"##{word}")

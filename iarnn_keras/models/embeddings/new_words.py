@@ -15,7 +15,7 @@ from iarnn_keras.models.embeddings.table import VECTOR_NORM, Embeddings
 
 MAX_NEW_WORDS = 100_000
 # These scripts have no spaces, so a whole phrase would match only itself.
-_UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}]")
+UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}]")
 _MAX_WORD_BYTES = 100
 
 logger = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def add_unknown_words(embeddings: Embeddings, texts: Sequence[str], seed: int) -
 
 
 def _is_single_word(text: str) -> bool:
-    return len(text.encode()) <= _MAX_WORD_BYTES and not _UNSPACED.search(text)
+    return len(text.encode()) <= _MAX_WORD_BYTES and not UNSPACED.search(text)
 
 
 def _list_letter_pieces(words: Sequence[str]) -> list[str]:

@@ -13,7 +13,6 @@ setup(
     # To test the lower bounds, see docs/contributing.md.
     install_requires=[
         *shared["INFERENCE_REQUIREMENTS"],
-        "bm25s>=0.2.10",
         "grpcio>=1.75.1",
         # TFDS 4.9.10 imports this without declaring it.
         "importlib-resources>=6.0",
@@ -24,7 +23,6 @@ setup(
         "matplotlib>=3.10.5",
         # TensorFlow 2.22 fails to import under NumPy 2.6.
         "numpy<2.6",
-        "pystemmer>=3.1",
         "requests>=2.33",
         "safetensors>=0.5",
         "scipy>=1.16.1",
@@ -34,7 +32,6 @@ setup(
         "tensorflow-datasets>=4.9.10",
         "tensorflow-serving-api>=2.22",
         "tensorflow-text>=2.22,<2.23",
-        "tqdm>=4.66",
     ],
     extras_require={
         "teacher": [
@@ -52,6 +49,7 @@ setup(
         "serve": shared["SERVE_REQUIREMENTS"],
         "test": [
             "iarnn-keras[serve]",
+            "fpdf2",
             "jax",
             "joblib",
             "pandas",

@@ -4,8 +4,9 @@ import json
 import lzma
 
 import iarnn_keras as ik
-from iarnn_keras.backend import PYTHON
-from iarnn_keras.data.bm25 import DOCUMENT_PARAMETERS, Bm25Index
+from iarnn_keras.data.bm25 import Bm25Index
+from iarnn_keras.data.terms import DOCUMENT_PARAMETERS
+from iarnn_keras.sorting import find_top_k
 from iarnn_keras.text.sentences import find_sentence_spans
 
 MAX_WORDS, DEPTH = 90, 20
@@ -31,7 +32,7 @@ def load_examples(data):
     scores = Bm25Index(texts, DOCUMENT_PARAMETERS).score_all([q["question"] for _, q in questions])
     examples = []
     for (article, question), row in zip(questions, scores, strict=True):
-        indices = PYTHON.find_top_k(row, DEPTH)
+        indices = find_top_k(row, DEPTH)
         labels = [
             i == article and start < question["end"] and question["start"] < end
             for i, start, end in (passages[index] for index in indices)

@@ -18,7 +18,7 @@ from iarnn_keras.config import SENTENCE_ENCODER
 from iarnn_keras.data.augmentation import add_typo
 from iarnn_keras.data.bm25 import Bm25Index
 from iarnn_keras.examples import FaqRow
-from iarnn_keras.inference.faq_scoring import MIN_SHORTLIST_SIZE
+from iarnn_keras.faq.pipeline import MIN_SHORTLIST_SIZE
 
 SEEDS, QUESTIONS = range(3), 1000
 INTENTS = faq_sets.NAMES[1:]

@@ -1,8 +1,8 @@
 """Evaluates the FAQ bot's probability, with a fifth of each FAQ's entries left out.
 
-`--fit` prints the calibration for the general model, from dev questions alone. A peer's probability
-is a logistic regression on its best cosine and its margin, fitted on the same questions, with the
-bot's threshold. It compares with centroids or with single paraphrases, whichever is better on dev.
+A peer's probability is a logistic regression on its best cosine and its margin, fitted on the dev
+questions, with the bot's threshold. It compares with centroids or with single paraphrases,
+whichever is better on dev.
 """
 
 import collections
@@ -19,7 +19,6 @@ from faq import SEEDS, load_encoder, load_static_encoder, print_cells, sample_qu
 import iarnn_keras as ik
 from iarnn_keras.data.augmentation import add_typo
 from iarnn_keras.evaluation.abstention import compute_calibration_error, compute_reliability
-from iarnn_keras.evaluation.faq import TopEntry, compute_top_probabilities
 from iarnn_keras.models.calibration import fit_platt
 
 UNCOVERED, OFF_TOPIC, SMALL_TALK = -1, -2, -3
@@ -29,6 +28,7 @@ class Trial(NamedTuple):
     faq: faq_sets.FaqSet  # Its `entry_ids` include the three kinds above.
     name: str
     seed: int
+    split: str
 
 
 @functools.cache
@@ -50,19 +50,26 @@ def load_trials(data, split):
             faq = faq_sets.FaqSet(
                 *entries, [*faq.questions, *others], np.array([*ids, *others.values()])
             )
-            trials.append(Trial(faq, name, seed))
+            trials.append(Trial(faq, name, seed, split))
     return trials
 
 
+class Prediction(NamedTuple):
+    entry_ids: np.ndarray  # each question's top entry
+    probabilities: np.ndarray
+    is_answered: np.ndarray
+
+
 def predict_with_bot(model, faq, questions):
+    decisions = ik.Faq(to_rows(faq), model).decide_many(questions)
+    rows = [
+        (d.ranking[0]["corpus_id"], d.ranking[0]["probability"], bool(d.answer)) for d in decisions
+    ]
+    return Prediction(*map(np.array, zip(*rows, strict=True)))
+
+
+def match_embeddings(embed, use_centroids, faq, questions):
     """Returns each question's top entry, and the features of its probability."""
-    bot = ik.Faq(to_rows(faq), model)
-    results = list(bot.score_entries(questions))
-    features = [TopEntry.from_scores(result.scores, bot.scorer.info) for result in results]
-    return np.array([result.entry_ids[0] for result in results]), np.array(features)
-
-
-def predict_with_embeddings(embed, use_centroids, faq, questions):
     stored = embed([text for texts in faq.paraphrases for text in texts])
     if use_centroids:
         stored = stored.reshape(len(faq.answers), -1, stored.shape[1]).sum(1)
@@ -72,27 +79,57 @@ def predict_with_embeddings(embed, use_centroids, faq, questions):
     return cosines.argmax(1), np.stack([best, best - second], 1)
 
 
-def count_correct(predict, data):
-    trials = load_trials(data, "dev")
-    return sum((predict(t.faq, t.faq.questions)[0] == t.faq.entry_ids).sum() for t in trials)
+def build_peer(embed, data, threshold):
+    """Returns a function like `predict_with_bot`, for the better of the peer's two setups."""
+    trials, setups = load_trials(data, "dev"), []
+    for use_centroids in (False, True):
+        match = functools.partial(match_embeddings, embed, use_centroids)
+        entry_ids, features = zip(*(match(t.faq, t.faq.questions) for t in trials), strict=True)
+        is_correct = np.concatenate(entry_ids) == np.concatenate([t.faq.entry_ids for t in trials])
+        setups.append((is_correct.sum(), match, fit_platt(np.concatenate(features), is_correct)))
+    _, match, calibration = max(setups, key=lambda setup: setup[0])
+
+    def predict(faq, questions):
+        entry_ids, features = match(faq, questions)
+        probabilities = calibration.compute_probabilities(features[:, 0], margins=features[:, 1])
+        return Prediction(entry_ids, probabilities, probabilities >= threshold)
+
+    return predict
 
 
-def fit_calibration(predict, data):
-    trials = load_trials(data, "dev")
-    entry_ids, features = zip(*(predict(t.faq, t.faq.questions) for t in trials), strict=True)
-    is_correct = np.concatenate(entry_ids) == np.concatenate([t.faq.entry_ids for t in trials])
-    return fit_platt(np.concatenate(features), is_correct)
+def build_systems(arguments):
+    model = ik.Reranker(arguments.model)
+    systems = {"`ik.Faq`": functools.partial(predict_with_bot, model)}
+    if arguments.no_peers:
+        return systems
+    threshold = model.scorer.info.faq_calibration.threshold
+    peers = {"potion-base-8M": load_static_encoder(), "all-MiniLM-L6-v2": load_encoder()}
+    return systems | {name: build_peer(e, arguments.data, threshold) for name, e in peers.items()}
 
 
-def measure_trial(predict, calibration, trial):
+def print_trials(description, measure):
+    """Prints a table of `measure(predict, trial)` for the bot and for each peer."""
+    parser = common.create_parser(description)
+    parser.add_argument("--model", default="general")
+    parser.add_argument("--split", choices=("dev", "test"), default="test")
+    parser.add_argument("--no_peers", action="store_true")
+    arguments = parser.parse_args()
+    logging.getLogger("iarnn_keras").setLevel(logging.ERROR)
+    for name, predict in build_systems(arguments).items():
+        cells = collections.defaultdict(list)
+        for trial in load_trials(arguments.data, arguments.split):
+            for metric, value in measure(predict, trial).items():
+                cells[metric, trial.name].append(value)
+        print_cells(name, cells)
+
+
+def measure_trial(predict, trial):
     faq, rng = trial.faq, np.random.default_rng(trial.seed)
-    entry_ids, features = predict(faq, faq.questions)
-    probabilities = compute_top_probabilities(calibration, features)
+    entry_ids, probabilities, is_answered = predict(faq, faq.questions)
     is_correct = entry_ids == faq.entry_ids
-    is_answered = probabilities >= calibration.threshold
     on_topic, covered = faq.entry_ids >= UNCOVERED, faq.entry_ids >= 0
     correct, incorrect = (probabilities[on_topic & mask] for mask in (is_correct, ~is_correct))
-    typo_ids, _ = predict(faq, [add_typo(faq.questions[i], rng) for i in np.flatnonzero(covered)])
+    typo_ids = predict(faq, [add_typo(faq.questions[i], rng) for i in np.flatnonzero(covered)])[0]
     bins = compute_reliability(is_correct[on_topic], probabilities[on_topic])
     return {
         "AUROC": scipy.stats.mannwhitneyu(correct, incorrect).statistic
@@ -113,35 +150,5 @@ def measure_trial(predict, calibration, trial):
     }
 
 
-def main():
-    parser = common.create_parser(__doc__)
-    parser.add_argument("--model", default="general")
-    parser.add_argument("--split", choices=("dev", "test"), default="test")
-    parser.add_argument("--fit", action="store_true")
-    arguments = parser.parse_args()
-    logging.getLogger("iarnn_keras").setLevel(logging.ERROR)
-    model = ik.Reranker(arguments.model)
-    calibration = model.scorer.info.faq_calibration
-    predict = functools.partial(predict_with_bot, model)
-    if arguments.fit:
-        print(fit_calibration(predict, arguments.data))
-        return
-    systems = {"`ik.Faq`": (predict, calibration)}
-    peers = {"potion-base-8M": load_static_encoder(), "all-MiniLM-L6-v2": load_encoder()}
-    for name, embed in peers.items():
-        setups = [functools.partial(predict_with_embeddings, embed, flag) for flag in (False, True)]
-        predict = max(setups, key=lambda setup: count_correct(setup, arguments.data))
-        systems[name] = (
-            predict,
-            fit_calibration(predict, arguments.data)._replace(threshold=calibration.threshold),
-        )
-    for name, system in systems.items():
-        cells = collections.defaultdict(list)
-        for trial in load_trials(arguments.data, arguments.split):
-            for metric, value in measure_trial(*system, trial).items():
-                cells[metric, trial.name].append(value)
-        print_cells(name, cells)
-
-
 if __name__ == "__main__":
-    main()
+    print_trials(__doc__, measure_trial)

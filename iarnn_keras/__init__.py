@@ -19,14 +19,15 @@ if TYPE_CHECKING:
     from iarnn_keras.errors import InputError
     from iarnn_keras.evaluation.evaluator import evaluate
     from iarnn_keras.examples import Example
+    from iarnn_keras.faq.bot import Decision, Faq
     from iarnn_keras.inference.cross_encoder import CrossEncoder
-    from iarnn_keras.inference.faq import Decision, Faq
     from iarnn_keras.inference.reranker import Reranker
     from iarnn_keras.models.building import build_ranker
     from iarnn_keras.models.calibration import calibrate
     from iarnn_keras.models.export.formats import export
     from iarnn_keras.models.loading import load
     from iarnn_keras.models.ranker import Ranker
+    from iarnn_keras.search.index import DocumentIndex
     from iarnn_keras.training.input_pipeline import to_dataset
     from iarnn_keras.training.run import train
 
@@ -39,8 +40,9 @@ _MODULE_BY_NAME = {
     "Example": "examples",
     "read_examples": "data.readers.examples",
     "CrossEncoder": "inference.cross_encoder",
-    "Decision": "inference.faq",
-    "Faq": "inference.faq",
+    "Decision": "faq.bot",
+    "Faq": "faq.bot",
+    "DocumentIndex": "search.index",
     "Reranker": "inference.reranker",
     "evaluate": "evaluation.evaluator",
     "teach": "distillation.teacher_scoring",
@@ -67,7 +69,7 @@ def __getattr__(name: str) -> Any:
         # As an AttributeError, it lets `hasattr` and `help` work in a lite install.
         raise AttributeError(
             f"`iarnn_keras.{name}` needs the full install ({error}). The lite install has "
-            "Reranker, CrossEncoder, Faq and read_examples"
+            "Reranker, CrossEncoder, Faq, DocumentIndex and read_examples"
         ) from error
 
 

@@ -6,10 +6,9 @@ As in trec_eval, a list with no positive is left out. Ties count as the mean ove
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 from iarnn_keras.evaluation.ranking_metrics import Ranking
-from iarnn_keras.layers.backend import TENSORFLOW
 from iarnn_keras.layers.base import Tensor, serializable
 from iarnn_keras.list_batches import to_list_batch
 
@@ -36,9 +35,9 @@ class RankingMetric(keras.metrics.Mean):
         labels, scores, candidate_weights, list_weights = to_list_batch(
             y_true, y_pred, sample_weight
         )
-        ranking = Ranking.from_scores(labels, scores, candidate_weights, TENSORFLOW)
-        grades = tf.floor(tf.nn.relu(labels))
-        weights = tf.math.divide_no_nan(tf.reduce_sum(ranking.gains, 1), tf.reduce_sum(grades, 1))
+        ranking = Ranking.from_scores(labels, scores, candidate_weights, ops)
+        grades = ops.floor(ops.relu(labels))
+        weights = ops.divide_no_nan(ops.sum(ranking.gains, 1), ops.sum(grades, 1))
         if list_weights is not None:
             weights *= list_weights
         super().update_state(self.compute_per_list(ranking), weights)

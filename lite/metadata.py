@@ -9,13 +9,17 @@ INFERENCE_REQUIREMENTS = [
     "absl-py>=2.1",
     "ai-edge-litert>=2.5.1",
     "arro3-io>=0.9.1",
+    "bm25s>=0.3.19",
     "chardet>=7.4.3",
     "huggingface-hub>=2.4",
     "markdown-it-py>=3.0",
     "numpy>=2.3.2",
     "openpyxl>=3.1",
+    "pypdfium2>=5.16",
+    "pystemmer>=3.1",
     "python-calamine>=0.12",
     "regex>=2026.4.4",
+    "tqdm>=4.66",
 ]
 SERVE_REQUIREMENTS = [
     "prometheus-client>=0.23",

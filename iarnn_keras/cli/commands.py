@@ -35,15 +35,31 @@ def define_rank(values: FlagValues) -> None:
     groups.define_faq(values, "An FAQ, a .txt file with an answer a line, or a table of answers.")
 
 
+def define_search(values: FlagValues) -> None:
+    """Answer questions from a directory of Markdown, text, reStructuredText, HTML and PDF files.
+
+    It prints the best passages, each with its answering sentence highlighted. Without --question,
+    a terminal asks for questions. Otherwise each line of standard input is {"question": ...}, with
+    any "top_k" and "threshold", and gets a line with "ranking" and "has_answer".
+    """
+    groups.define_documents(values)
+    define_flag(values, "question", "The question.")
+    define_flag(values, "top_k", "How many passages to give.", 3)
+    groups.define_threshold(values)
+    groups.define_model(values)
+    groups.define_thread_count(values)
+
+
 def define_serve(values: FlagValues) -> None:
-    """Serve rerank requests over HTTP, and with --answers, an FAQ's bot.
+    """Serve rerank requests over HTTP, and questions to an FAQ or to documents.
 
     It listens on loopback. For another --host, set IARNN_API_KEY: clients' bearer token. The FAQ is
-    reloaded when its file changes, and on SIGHUP.
+    reloaded when its file changes, and on SIGHUP. The documents' index follows their changes.
     """
     groups.define_model(values)
     groups.define_thread_count(values)
     groups.define_faq(values, "An FAQ to answer from, at /ask.")
+    groups.define_documents(values)
     define_flag(values, "query_log", "A .jsonl file to append users' queries to. By default, none.")
     define_flag(values, "host", "The address to listen on.", "127.0.0.1")
     define_flag(values, "port", "The port, or 0 for any free one.", 8000)
@@ -62,7 +78,12 @@ def define_train(values: FlagValues) -> None:
 
 
 def define_evaluate(values: FlagValues) -> None:
-    """Score a model on labelled data, or an FAQ's bot, beside BM25 or your first stage."""
+    """Score a model on labelled data, an FAQ's bot or a search, beside BM25 or your first stage.
+
+    With --documents, --test has a `question` and a `path` column. A blank path means no answer.
+    """
+    groups.define_documents(values)
+    groups.define_threshold(values)
     define_flag(
         values, "task", "`rerank`, `faq`, or `auto` to infer it from the data.", config.AUTO
     )
@@ -140,6 +161,7 @@ def define_export(values: FlagValues) -> None:
 
 COMMANDS = {
     "demo": define_demo,
+    "search": define_search,
     "rank": define_rank,
     "serve": define_serve,
     "train": define_train,

@@ -3,7 +3,7 @@
 from absl import flags
 
 from iarnn_keras.cli import options, output
-from iarnn_keras.inference.faq import Faq
+from iarnn_keras.faq.bot import Faq
 from iarnn_keras.training.run import train
 from iarnn_keras.training.run_directory import choose_run_directory
 

@@ -6,13 +6,15 @@ from iarnn_keras.cli import options, output, reading
 from iarnn_keras.errors import InputError
 from iarnn_keras.evaluation.charts import draw_precision_coverage
 from iarnn_keras.evaluation.evaluator import evaluate
-from iarnn_keras.evaluation.result_files import METRICS_FILE, format_result_files, list_result_files
+from iarnn_keras.evaluation.result_files import format_result_files, list_result_files
+from iarnn_keras.evaluation.tables import METRICS_FILE
 from iarnn_keras.inference.model_files import KERAS_FILE
 from iarnn_keras.io.files import format_json
 from iarnn_keras.io.output_directory import OutputDirectory
 
 
 def run(values: flags.FlagValues) -> None:
+    options.reject_flags(values, ["threshold"], "needs --documents")
     directory = OutputDirectory(values.output_dir) if values.output_dir else None
     chart_file = f"{values.split}.precision.svg"
     if directory:

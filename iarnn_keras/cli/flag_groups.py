@@ -75,10 +75,20 @@ def define_reading(values: FlagValues) -> None:
     define_flag(values, "encoding", "The files' encoding, if detection gets it wrong.")
 
 
+def define_threshold(values: FlagValues) -> None:
+    """Defines the flag that sets when to abstain."""
+    define_flag(values, "threshold", "The lowest probability of a good answer.", value_type=float)
+
+
+def define_documents(values: FlagValues) -> None:
+    """Defines the flag that names documents to search."""
+    define_flag(values, "documents", "A directory to search, a file, or a pattern in quotes.")
+
+
 def define_faq(values: FlagValues, help: str) -> None:
     """Defines the flags that make a bot."""
     define_flag(values, "answers", help)
-    define_flag(values, "threshold", "The lowest probability of a good answer.", value_type=float)
+    define_threshold(values)
     define_reading(values)
 
 

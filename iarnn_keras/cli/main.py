@@ -103,6 +103,8 @@ def run_command(
     logger.propagate = False
     try:
         if _parse_flags(name, define_flags, arguments, values):
+            if module_name.endswith(".evaluate") and values.documents:
+                module_name += "_documents"
             _import_command(module_name).run(values)
     except (InputError, flags.Error) as error:
         return _print_error(replace_arguments_with_flags(str(error), values), 2)

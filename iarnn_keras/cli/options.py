@@ -5,7 +5,7 @@ import dataclasses
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
@@ -14,9 +14,12 @@ from iarnn_keras.data.readers.faq_rows import read_answer_rows
 from iarnn_keras.data.readers.options import ReadOptions
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import FaqRow
-from iarnn_keras.inference.faq import Faq
+from iarnn_keras.faq.bot import Faq
 from iarnn_keras.inference.loading import Model
 from iarnn_keras.recipes import migrate_settings
+
+if TYPE_CHECKING:
+    from iarnn_keras.search.index import DocumentIndex
 
 DEMO_FAQ = Path(__file__).parent / "demo_faq.csv"
 
@@ -83,3 +86,14 @@ def has_faq(values: flags.FlagValues) -> bool:
 def load_faq(values: flags.FlagValues, model: Model) -> Faq:
     """Returns the bot for `--answers`."""
     return Faq(read_answers(values), model, values.threshold)
+
+
+def load_documents(values: flags.FlagValues, model: Model) -> DocumentIndex:
+    """Returns the index of `--documents`."""
+    from iarnn_keras.search.index import DocumentIndex  # BM25 would slow the other commands' start.
+
+    path = get_required(values, "documents")
+    thread_count = getattr(values, "thread_count", None)
+    return DocumentIndex(
+        path, model, values.threshold, thread_count=thread_count, show_progress=True
+    )

@@ -10,7 +10,7 @@ from iarnn_keras.evaluation.tables import (
     get_split_metrics,
     tabulate_metrics,
 )
-from iarnn_keras.inference.faq import AMBIGUOUS
+from iarnn_keras.faq.bot import AMBIGUOUS
 
 _MAX_LISTED = 3
 

@@ -31,17 +31,20 @@ def run(values: flags.FlagValues) -> None:
         raise InputError(f"--host={host} is not a loopback address; set IARNN_API_KEY")
     if not 0 <= values.port < 2**16:
         raise InputError(f"--port must be from 0 to 65535. Received: {values.port}")
-    has_faq = options.has_faq(values)
+    has_faq = bool(values.answers) if values.documents else options.has_faq(values)
+    if has_faq and values.documents:
+        options.reject_flags(values, ["threshold"], "is ambiguous with --answers and --documents")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, values.port), family=family) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         scorer, reloader = load_scorer(values.model, thread_count=values.thread_count), None
         if has_faq:
             reloader = FaqReloader(Path(values.answers), lambda: options.load_faq(values, scorer))
+        index = options.load_documents(values, scorer) if values.documents else None
         log = QueryLog(Path(values.query_log)) if values.query_log else None
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         run_server(
-            create_app(scorer, reloader, key, log),
+            create_app(scorer, reloader, key, log, index),
             listener,
             reloader,
             lambda: print(f"Serving on {url} (see /health)", flush=True),

@@ -1,32 +1,19 @@
 """BM25, as the baseline, the default first stage and the source of hard negatives."""
 
-import functools
 import itertools
-import logging
 from collections.abc import Iterator, Sequence
 
 import bm25s
 import numpy as np
-import regex
 import scipy.sparse
-import Stemmer
 
-from iarnn_keras.backend import PYTHON
+from iarnn_keras.data.terms import SENTENCE_PARAMETERS, extract_terms
 from iarnn_keras.examples import Example, collect_candidates
+from iarnn_keras.sorting import find_top_k
 
-# Values of (k1, b). Anserini's suit sentences. Documents that vary in length need bm25s's.
-SENTENCE_PARAMETERS, DOCUMENT_PARAMETERS = (0.9, 0.4), (1.5, 0.75)
-# These scripts have no spaces, so each character is a term, with its marks.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-# Unlike `re`'s, this `\w` includes marks, such as Hindi's vowels.
-_TERM = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[^\W{_UNSPACED}]{{2,}}|\p{{Emoji_Presentation}}")
-_STOP_WORDS = frozenset(bm25s.stopwords.STOPWORDS_EN)
 # `search` skips terms with a higher document frequency, which bounds its time.
 _MAX_DOCUMENT_FREQUENCY = 10_000
 _QUERIES_PER_BATCH, _SCORES_PER_BATCH = 256, 2**22
-
-# bm25s sets its logger to DEBUG, which would print through any handler of the application's.
-logging.getLogger("bm25s").setLevel(logging.NOTSET)
 
 
 class Bm25Index:
@@ -36,7 +23,7 @@ class Bm25Index:
         self, documents: Sequence[str], parameters: tuple[float, float] = SENTENCE_PARAMETERS
     ) -> None:
         self._index = bm25s.BM25(*parameters)
-        terms = _extract_terms(documents)
+        terms = extract_terms(documents)
         # bm25s can't index a corpus with no terms.
         self._index.index(terms if any(terms) else [[" "]] * len(documents), show_progress=False)
         matrix = self._index.scores
@@ -54,7 +41,7 @@ class Bm25Index:
             matches = counts[start : start + _QUERIES_PER_BATCH] @ self._weights
             matches.sort_indices()
             for first, end in itertools.pairwise(matches.indptr):
-                yield matches.indices[first:end][PYTHON.find_top_k(matches.data[first:end], top_k)]
+                yield matches.indices[first:end][find_top_k(matches.data[first:end], top_k)]
 
     def score_all(self, queries: Sequence[str]) -> Iterator[np.ndarray]:
         """Yields each query's score for every document."""
@@ -71,7 +58,7 @@ class Bm25Index:
         return weights.multiply(counts).sum(axis=1).astype(np.float32)
 
     def _count_terms(self, queries: Sequence[str]) -> scipy.sparse.csr_array:
-        id_lists = [self._index.get_tokens_ids(terms) for terms in _extract_terms(queries)]
+        id_lists = [self._index.get_tokens_ids(terms) for terms in extract_terms(queries)]
         ids = np.fromiter(itertools.chain.from_iterable(id_lists), int)
         content = np.ones(len(ids), np.float32), ids, np.cumsum([0, *map(len, id_lists)])
         counts = scipy.sparse.csr_array(content, (len(id_lists), self._weights.shape[0]))
@@ -92,11 +79,3 @@ def compute_bm25_scores(
         np.array([index_by_text[text] for example in examples for text in example.candidates]),
     )
     return np.split(scores, np.cumsum(lengths)[:-1])
-
-
-def _extract_terms(texts: Sequence[str]) -> list[list[str]]:
-    stem = functools.cache(Stemmer.Stemmer("english", 0).stemWord)
-    return [
-        [stem(word) for word in _TERM.findall(text.lower()) if word not in _STOP_WORDS]
-        for text in texts
-    ]

@@ -5,12 +5,13 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-from iarnn_keras.backend import PYTHON
 from iarnn_keras.config import FIRST_STAGE_DEPTH
 from iarnn_keras.data.beir import read_beir, read_run
-from iarnn_keras.data.bm25 import DOCUMENT_PARAMETERS, Bm25Index
+from iarnn_keras.data.bm25 import Bm25Index
+from iarnn_keras.data.terms import DOCUMENT_PARAMETERS
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import Example, RetrievedExample
+from iarnn_keras.sorting import find_top_k
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ class FirstStage:
         ids = list(self._collection.documents)
         texts = map(self._collection.queries.__getitem__, query_ids)
         return (
-            [ids[i] for i in PYTHON.find_top_k(scores, self._depth + 1)]
+            [ids[i] for i in find_top_k(scores, self._depth + 1)]
             for scores in self._index.score_all(list(texts))
         )
 

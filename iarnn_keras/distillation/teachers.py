@@ -14,7 +14,6 @@ import numpy as np
 from iarnn_keras.distillation.cache import compute_cached, get_int8_path
 from iarnn_keras.errors import InputError, summarize_error
 from iarnn_keras.hub import ModelRepository
-from iarnn_keras.inference.faq_scoring import scale_cosine
 from iarnn_keras.samples import PROBE_PAIRS, UNRELATED_PAIRS
 
 # `all-MiniLM-L6-v2`'s mean cosines on `UNRELATED_PAIRS` and `PROBE_PAIRS`.
@@ -150,9 +149,8 @@ class SentenceEncoderTeacher(Teacher):
     def scale_cosines(self, cosines: np.ndarray) -> np.ndarray:
         """Maps cosines to logits, so that related and unrelated probes score as with MiniLM."""
         (low, high), (reference_low, reference_high) = self._probe_cosines, _REFERENCE_COSINES
-        return scale_cosine(
-            reference_low + (cosines - low) * (reference_high - reference_low) / (high - low)
-        )
+        cosines = reference_low + (cosines - low) * (reference_high - reference_low) / (high - low)
+        return 25 * cosines - 14  # from MiniLM's cosines to its cross-encoder's logits
 
     @functools.cached_property
     def _probe_cosines(self) -> list[float]:

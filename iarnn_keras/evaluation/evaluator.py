@@ -21,7 +21,7 @@ from iarnn_keras.examples import (
     list_example_texts,
     list_faq_texts,
 )
-from iarnn_keras.inference.faq import Faq
+from iarnn_keras.faq.bot import Faq
 from iarnn_keras.inference.fusion import fuse_ranks
 from iarnn_keras.inference.loading import Model, load_scorer_for_corpora
 from iarnn_keras.inference.ranking import score_examples

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iarnn_keras.backend import PYTHON
 from iarnn_keras.data.bm25 import Bm25Index
 from iarnn_keras.data.entry_names import group_by_filter
 from iarnn_keras.data.paraphrases import flag_paraphrased
 from iarnn_keras.evaluation.abstention import TopCandidates
 from iarnn_keras.evaluation.ranking_metrics import Ranking, compare_with_baseline, compute_means
 from iarnn_keras.examples import Example, FaqRow
-from iarnn_keras.inference.faq import Faq
-from iarnn_keras.inference.faq_scoring import compute_margins
+from iarnn_keras.faq.bot import Faq
+from iarnn_keras.faq.pipeline import FaqScores, compute_margins
 from iarnn_keras.inference.scorer import ModelInfo, PlattScaling, Scorer
 from iarnn_keras.text.normalization import normalize_key
 
@@ -27,19 +26,24 @@ class TopEntry(NamedTuple):
 
     score: float
     margin: float
+    has_conflict: bool
 
     @classmethod
-    def from_scores(cls, scores: np.ndarray, info: ModelInfo) -> TopEntry:
-        """Takes the shortlist's scores, in descending order."""
-        return cls(float(scores[0]), float(compute_margins(scores / info.temperature, PYTHON)[0]))
+    def from_scores(
+        cls, result: FaqScores, info: ModelInfo, mask: np.ndarray | slice = slice(None)
+    ) -> TopEntry:
+        """Takes the best of the shortlisted entries that `mask` selects."""
+        scores = result.scores[mask]
+        margin = compute_margins(scores / info.temperature)[0]
+        return cls(float(scores[0]), float(margin), bool(result.has_conflict[mask][0]))
 
 
 def compute_top_probabilities(
     calibration: PlattScaling, entries: Sequence[TopEntry], is_unreliable: Any = False
 ) -> np.ndarray:
     """Returns the probability of each entry."""
-    scores, margins = np.array(entries, np.float32).reshape(-1, 2).T
-    return calibration.compute_probabilities(scores, is_unreliable, margins=margins)
+    scores, margins, conflicts = np.array(entries, np.float32).reshape(-1, 3).T
+    return calibration.compute_probabilities(scores, is_unreliable | (conflicts > 0), margins)
 
 
 class FaqPrediction(NamedTuple):
@@ -152,27 +156,30 @@ def _split_folds(
 def _predict_fold(
     faq: Faq, examples: Sequence[Example], entry_names: Mapping[str, str]
 ) -> Iterator[FaqPrediction]:
-    entry_ids = {answer: i for i, answer in enumerate(faq.index.answers)}
+    answers = [rows[0].answer for rows in faq.entries]
+    entry_ids = {answer: i for i, answer in enumerate(answers)}
     questions = [example.question for example in examples]
     bm25 = Bm25Index([row.question or row.answer for row in faq.rows]).score_all(questions)
     results = faq.score_entries(questions)
-    info, entry_starts = faq.scorer.info, faq.index.embedded_paraphrases.entry_starts
+    info, entry_starts = faq.scorer.info, np.cumsum([0, *map(len, faq.entries[:-1])])
     for example, result, bm25_scores in zip(examples, results, bm25, strict=True):
         is_positive = np.zeros(len(faq), bool)
         is_positive[[entry_ids[text] for text in example.right]] = True
         # Entries off the shortlist follow it, in the order of their first-stage scores.
         scores = result.first_stage_scores - result.first_stage_scores.max() + result.scores[-1] - 1
         scores[result.entry_ids] = result.scores
-        negatives = result.scores[~is_positive[result.entry_ids]]
+        is_negative = ~is_positive[result.entry_ids]
         bm25_scores = np.maximum.reduceat(bm25_scores, entry_starts)
         yield FaqPrediction(
             example=example,
             has_paraphrase=bool(faq.entries[entry_ids[example.right[0]]][0].question),
             expected_entry=entry_names[example.right[0]],
-            predicted_entry=entry_names[faq.index.answers[result.entry_ids[0]]],
+            predicted_entry=entry_names[answers[result.entry_ids[0]]],
             is_correct=bool(is_positive[result.entry_ids[0]]),
-            top=TopEntry.from_scores(result.scores, info),
-            top_negative=TopEntry.from_scores(negatives, info) if len(negatives) else None,
+            top=TopEntry.from_scores(result, info),
+            top_negative=TopEntry.from_scores(result, info, is_negative)
+            if is_negative.any()
+            else None,
             ranking=_summarize_ranking(is_positive, scores),
             bm25_ranking=_summarize_ranking(is_positive, bm25_scores),
         )

@@ -6,11 +6,12 @@ as the exact mean over all their orders (McSherry and Najork, ECIR 2008).
 
 import itertools
 from collections.abc import Mapping, Sequence
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from iarnn_keras.backend import PYTHON, Array, Backend
+from iarnn_keras.text.rules import Array
 
 METRIC_NAMES = {"map": "MAP", "mrr": "MRR", "p_at_1": "P@1", "ndcg": "NDCG"}
 PADDING_LABEL = -1.0
@@ -21,7 +22,7 @@ _BOOTSTRAP_SAMPLES = 2000
 class Ranking(NamedTuple):
     """Lists sorted by score. Each array is `[batch, list]`, and a tie is a run of equal scores."""
 
-    backend: Backend
+    ops: ModuleType  # `numpy`, or `keras.ops` for tensors
     ranks: Array  # 1, 2, 3, ...
     gains: Array  # the label at each rank, times its weight
     tie_size: Array
@@ -33,33 +34,34 @@ class Ranking(NamedTuple):
 
     @classmethod
     def from_scores(
-        cls, labels: Array, scores: Array, weights: Array = 1.0, backend: Backend = PYTHON
+        cls, labels: Array, scores: Array, weights: Array = 1.0, ops: ModuleType = np
     ) -> Ranking:
         """Sorts each list. NaN scores go last, and padding after them."""
-        ops = backend
         scores = ops.where(scores >= _LOWEST_SCORE, scores, _LOWEST_SCORE)
         scores = ops.where(labels < 0, -np.inf, scores)
-        order = ops.find_top_k(scores)
+        order = ops.argsort(-scores, axis=1)
         grades = ops.where(labels > 0, labels // 1, 0.0)
         gains, positive_weights, scores = (
-            ops.take_along_rows(values, order)
-            for values in (grades * weights, ops.to_float(grades > 0) * weights, scores)
+            ops.take_along_axis(values, order, axis=1)
+            for values in (grades * weights, ops.sign(grades) * weights, scores)
         )
-        starts, ends = ops.find_tie_bounds(scores)
+        starts, ends = _find_tie_bounds(scores, ops)
 
         def sum_before_and_within(values: Array) -> tuple[Array, Array]:
-            sums = ops.concatenate([0 * values[:, :1], ops.cumsum_rows(values)], 1)
-            before = ops.take_along_rows(sums, starts)
-            return before, ops.take_along_rows(sums, ends) - before
+            sums = ops.concatenate([0 * values[:, :1], ops.cumsum(values, axis=1)], axis=1)
+            before = ops.take_along_axis(sums, starts, axis=1)
+            return before, ops.take_along_axis(sums, ends, axis=1) - before
 
-        ranks = ops.cumsum_rows(0 * gains + 1)
-        positives_before, tie_positives = sum_before_and_within(ops.to_float(gains > 0))
+        ones = ops.ones_like(gains)
+        ranks = ops.cumsum(ones, axis=1)
+        count_before, tie_size = sum_before_and_within(ones)
+        positives_before, tie_positives = sum_before_and_within(ops.sign(gains))
         return cls(
-            backend=backend,
+            ops=ops,
             ranks=ranks,
             gains=gains,
-            tie_size=ops.to_float(ends - starts),
-            tie_index=ranks - 1 - ops.to_float(starts),
+            tie_size=tie_size,
+            tie_index=ranks - 1 - count_before,
             tie_positives=tie_positives,
             tie_gain=sum_before_and_within(gains)[1],
             tie_weight=sum_before_and_within(positive_weights)[1],
@@ -71,34 +73,45 @@ class Ranking(NamedTuple):
         other_positives = self._divide(self.tie_positives - 1, self.tie_size - 1)
         precision = (self.positives_before + 1 + self.tie_index * other_positives) / self.ranks
         weights = self.tie_weight / self.tie_size
-        return self._divide(*map(self.backend.sum_rows, (weights * precision, weights)))
+        return self._divide(self.ops.sum(weights * precision, 1), self.ops.sum(weights, 1))
 
     def compute_reciprocal_rank(self) -> Array:
         """Returns one over the rank of each list's first positive."""
+        ops = self.ops
         # The probability that a rank holds a positive, given that no earlier rank does.
-        ops, hazard = self.backend, self.tie_positives / (self.tie_size - self.tie_index)
-        hazard = ops.where(hazard < 1, hazard, 1.0)
-        survival = ops.concatenate([self.ranks[:, :1], ops.cumprod_rows(1 - hazard)[:, :-1]], 1)
-        return ops.sum_rows(survival * hazard / self.ranks)
+        hazard = ops.minimum(self.tie_positives / (self.tie_size - self.tie_index), 1.0)
+        survival = ops.concatenate([self.ranks[:, :1], ops.cumprod(1 - hazard, 1)[:, :-1]], 1)
+        return ops.sum(survival * hazard / self.ranks, 1)
 
     def compute_precision(self, k: int) -> Array:
         """Returns the fraction of positives in each list's first `k` ranks."""
-        return self.backend.sum_rows((self.tie_positives / self.tie_size)[:, :k]) / k
+        return self.ops.sum((self.tie_positives / self.tie_size)[:, :k], 1) / k
 
     def compute_ndcg(self, k: int | None = None, all_gains: Array = None) -> Array:
         """Returns each list's NDCG at `k`. `all_gains` includes those of unretrieved positives."""
-        ops = self.backend
+        ops = self.ops
 
         def compute_dcg(gains: Array) -> Array:
-            return ops.sum_rows((gains / ops.log(ops.to_float(ops.arange(gains)) + 2))[:, :k])
+            discounts = ops.log(ops.cumsum(ops.ones_like(gains), 1) + 1)
+            return ops.sum((gains / discounts)[:, :k], 1)
 
-        all_gains = self.gains if all_gains is None else all_gains
-        ideal_gains = ops.take_along_rows(all_gains, ops.find_top_k(all_gains))
+        ideal_gains = -ops.sort(-(self.gains if all_gains is None else all_gains), 1)
         return self._divide(compute_dcg(self.tie_gain / self.tie_size), compute_dcg(ideal_gains))
 
     def _divide(self, numerator: Array, denominator: Array) -> Array:
         """Gives 0 where the denominator is 0."""
-        return numerator / self.backend.where(denominator == 0, np.inf, denominator)
+        return numerator / self.ops.where(denominator == 0, np.inf, denominator)
+
+
+def _find_tie_bounds(scores: Array, ops: ModuleType) -> tuple[Array, Array]:
+    """For sorted rows, returns the start and the end index of each score's tie."""
+    edge = ops.ones_like(scores[:, :1], "bool")
+    is_bound = ops.concatenate([edge, scores[:, 1:] != scores[:, :-1], edge], 1)
+    ones = ops.ones_like(is_bound, "int32")
+    indices = ops.cumsum(ones, 1) - 1
+    bounds = ops.sort(ops.where(is_bound, indices, indices[:, -1:]), 1)
+    tie_numbers = ops.cumsum(ops.where(is_bound, ones, 0), 1)[:, :-1]  # from 1
+    return tuple(ops.take_along_axis(bounds, tie_numbers - back, 1) for back in (1, 0))
 
 
 def compute_per_question(

@@ -8,7 +8,6 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from iarnn_keras.backend import PYTHON
 from iarnn_keras.config import FAQ, FROM_SCRATCH, GENERAL, MULTILINGUAL, Config
 from iarnn_keras.evaluation.charts import Line, draw_line_chart, draw_precision_coverage
 from iarnn_keras.evaluation.evaluator import Evaluation
@@ -18,6 +17,7 @@ from iarnn_keras.evaluation.tables import (
     get_split_metrics,
     tabulate_metrics,
 )
+from iarnn_keras.sorting import find_top_k
 
 _HEAT_MAP_COUNT, _WORST_COUNT = 4, 10
 
@@ -40,7 +40,7 @@ def render_run_report(
     """Returns a run's page. Its examples are dev questions, so that it reveals no test data."""
     precisions = dev.per_question["map"]
     answerable = np.flatnonzero(~np.isnan(precisions))
-    worst = answerable[PYTHON.find_top_k(-precisions[answerable], _WORST_COUNT)]
+    worst = answerable[find_top_k(-precisions[answerable], _WORST_COUNT)]
     examples = [dev.examples[i] for i in answerable[:_HEAT_MAP_COUNT]]
     return _templates.get_template("report.html").render(
         settings=dataclasses.asdict(config),
@@ -98,7 +98,7 @@ def _draw_charts(metrics: Mapping[str, Any], config: Config) -> dict[str, str]:
 
 def _describe_error(dev: Evaluation, index: int) -> dict[str, Any]:
     """Returns a question's top-ranked negative and positive, with their ranks."""
-    ranked = dev.examples[index].select(PYTHON.find_top_k(dev.scores[index]).tolist())
+    ranked = dev.examples[index].select(find_top_k(dev.scores[index]).tolist())
     is_positive = list(map(bool, ranked.labels))
     indices = {"Negative": is_positive.index(False), "Positive": is_positive.index(True)}
     answers = [(name, i + 1, ranked.candidates[i]) for name, i in indices.items()]

@@ -2,13 +2,11 @@
 
 import json
 
-from iarnn_keras.backend import PYTHON
 from iarnn_keras.data.beir import escape_id
 from iarnn_keras.evaluation.evaluator import Evaluation
 from iarnn_keras.evaluation.ranking_metrics import METRIC_NAMES
 from iarnn_keras.examples import RetrievedExample
-
-METRICS_FILE = "metrics.json"
+from iarnn_keras.sorting import find_top_k
 
 
 def list_result_files(split: str) -> list[str]:
@@ -29,7 +27,7 @@ def format_result_files(evaluation: Evaluation, split: str) -> dict[str, str]:
         else:
             query_id, document_ids = str(i), list(map(str, range(len(scores))))
             grades = dict(zip(document_ids, map(int, example.labels), strict=True))
-        order, query = PYTHON.find_top_k(scores), escape_id(query_id)
+        order, query = find_top_k(scores), escape_id(query_id)
         record = {
             "id": query_id if isinstance(example, RetrievedExample) else i,
             "question": example.question,

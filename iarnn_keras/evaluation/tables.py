@@ -6,6 +6,8 @@ from typing import Any
 
 from iarnn_keras.evaluation.ranking_metrics import METRIC_NAMES
 
+METRICS_FILE = "metrics.json"
+
 BASELINE_NAMES = {"bm25": "BM25", "first_stage": "first stage", "starting_model": "starting model"}
 _ROW_NAMES = {"first": "P@1", **METRIC_NAMES, "ndcg_at_10": "nDCG@10"}
 

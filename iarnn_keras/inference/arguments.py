@@ -1,13 +1,17 @@
 """Validates the arguments that the inference classes share."""
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from iarnn_keras.config import MAX_ANSWER_TOKENS
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import check_texts
+
+# A text, or a dict with a `text`.
+type Candidate = str | Mapping[str, Any]
 
 
 def to_text_list(texts: Iterable[str]) -> list[str]:
@@ -18,6 +22,24 @@ def to_text_list(texts: Iterable[str]) -> list[str]:
         if not isinstance(text, str):
             raise InputError(f"Questions and answers must be strings. Received: {text!r:.60}")
     return texts
+
+
+def to_candidate_list(candidates: Iterable[Any]) -> list[Any]:
+    """Returns `candidates` as a list, or raises `InputError` if it is a single candidate."""
+    check_texts(candidates)
+    return candidates if isinstance(candidates, list) else list(candidates)
+
+
+def to_candidate_texts(candidates: list[Any]) -> list[str]:
+    """Returns each candidate's text. For a list of strings, that is the list itself."""
+    if all(isinstance(candidate, str) for candidate in candidates):
+        return candidates
+    for candidate in candidates:
+        if isinstance(candidate, Mapping) and "text" not in candidate:
+            raise InputError(
+                f"A candidate that is a dict needs a `text`. Received: {candidate!r:.60}"
+            )
+    return to_text_list([c["text"] if isinstance(c, Mapping) else c for c in candidates])
 
 
 def check_top_k(top_k: int | None) -> None:

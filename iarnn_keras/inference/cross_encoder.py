@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from iarnn_keras.backend import PYTHON
 from iarnn_keras.config import MAX_ANSWER_TOKENS
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import check_texts
@@ -17,6 +16,7 @@ from iarnn_keras.inference.model_selection import select_scorer
 from iarnn_keras.inference.ranking import flag_unknown_language, log_truncation
 from iarnn_keras.inference.reranker import Reranker
 from iarnn_keras.inference.scorer import Scorer
+from iarnn_keras.sorting import find_top_k
 
 # sentence-transformers' arguments that can't change a result here, whatever their value.
 _NO_EFFECT = frozenset(
@@ -174,7 +174,7 @@ class CrossEncoder:
         return [
             {"corpus_id": i, "score": float(scores[i])}
             | ({"text": texts[i]} if return_documents else {})
-            for i in PYTHON.find_top_k(scores, top_k).tolist()
+            for i in find_top_k(scores, top_k).tolist()
         ]
 
     def _score_pairs(self, pairs: list[list[str]]) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from iarnn_keras.backend import PYTHON
 from iarnn_keras.inference.scorer import EMPTY_SCORE
+from iarnn_keras.sorting import find_top_k
 
 _RANK_OFFSET = 60
 # Two candidates with swapped ranks would tie, so the model's order counts slightly more.
@@ -21,7 +21,7 @@ def fuse_ranks(scores: np.ndarray, first_stage_scores: np.ndarray | None = None)
     """
     by_rank = (_RANK_OFFSET + 1) / (_RANK_OFFSET + 1 + np.arange(len(scores)))
     model, first_stage = (
-        by_rank if values is None else by_rank[PYTHON.find_top_k(values).argsort()]
+        by_rank if values is None else by_rank[find_top_k(values).argsort()]
         for values in (scores, first_stage_scores)
     )
     fused = first_stage + _MODEL_WEIGHT * (model - first_stage)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iarnn_keras.backend import PYTHON, Rule
-from iarnn_keras.inference.model_files import DETECTOR_FILE, GENERAL_FILES, read_metadata
+from iarnn_keras.config import GENERAL
+from iarnn_keras.inference.model_files import BUNDLED_FILES, DETECTOR_FILE, read_metadata
 from iarnn_keras.inference.tokenizer import WordPieceTokenizer, get_tokenizer
 from iarnn_keras.inference.vocabulary import Vocabulary
+from iarnn_keras.text.rules import PYTHON, Rule
 
 MAX_TOKENS = 48  # of a text that the detector reads
 # The tokens are lower-cased, which would make German "ist" of "IST".
@@ -28,11 +29,17 @@ class LanguageDetector(NamedTuple):
 
 
 @functools.cache
+def load_bundled_tokenizer(name: str) -> WordPieceTokenizer:
+    """Returns a bundled model's tokenizer, without loading the model."""
+    metadata = read_metadata(BUNDLED_FILES[name][1])
+    return get_tokenizer(Vocabulary.from_config(metadata["vocabulary"]))
+
+
+@functools.cache
 def load_detector() -> LanguageDetector:
     """Returns the detector that ships with the general model."""
-    vocabulary = Vocabulary.from_config(read_metadata(GENERAL_FILES[1])["vocabulary"])
     values = np.load(DETECTOR_FILE).astype(np.float32)
-    return LanguageDetector(get_tokenizer(vocabulary), values[:-1], float(values[-1]))
+    return LanguageDetector(load_bundled_tokenizer(GENERAL), values[:-1], float(values[-1]))
 
 
 def flag_non_english(texts: Sequence[str]) -> np.ndarray:

@@ -3,18 +3,15 @@
 import functools
 import io
 import json
-import os
-import random
-import threading
 import zipfile
 import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 
 from iarnn_keras.errors import InputError, summarize_error
+from iarnn_keras.inference.interpreters import InterpreterPool
 from iarnn_keras.inference.model_files import METADATA_FILE, read_metadata
 from iarnn_keras.inference.scorer import ModelInfo, PlattScaling, Scorer
 from iarnn_keras.inference.vocabulary import Vocabulary
@@ -85,9 +82,9 @@ class LiteRTScorer(Scorer):
             ) from error
         self.keras_file: Path | None = None  # the same model, for exporting
         self._content, self._path, self._checksum = content, path, checksum
-        self._pools: dict[tuple[int, int], list[_LockedInterpreter]] = {}
+        self._interpreters = InterpreterPool(content)
         with suppress_native_stderr():  # The first interpreter of a process logs its delegate.
-            self._choose_interpreter().load()
+            self._interpreters.choose(self.thread_count).load()
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self._content, self._path, self.requested_thread_count, self.keras_file
@@ -106,15 +103,8 @@ class LiteRTScorer(Scorer):
         size = name == "score" and len(inputs["candidate_ids"]) * inputs["question_lengths"].max()
         if name == "score" and self._accepts_padding:
             inputs = {key: _pad_input(key, values) for key, values in inputs.items()}
-        return self._choose_interpreter().run(name, inputs, size < _MAX_RETAINED_TOKEN_PAIRS)
-
-    def _choose_interpreter(self) -> _LockedInterpreter:
-        """Returns the first idle interpreter of this process, or else a random busy one."""
-        key = os.getpid(), self.thread_count
-        if (pool := self._pools.get(key)) is None:
-            pool = [_LockedInterpreter(self._content) for _ in range(self.thread_count)]
-            pool = self._pools.setdefault(key, pool)
-        return next((item for item in pool if not item.lock.locked()), None) or random.choice(pool)
+        interpreter = self._interpreters.choose(self.thread_count)
+        return interpreter.run(name, inputs, size < _MAX_RETAINED_TOKEN_PAIRS)
 
 
 @functools.lru_cache(maxsize=2)  # A pool's worker unpickles the same model for each task.
@@ -133,31 +123,3 @@ def _pad_input(name: str, values: np.ndarray) -> np.ndarray:
     padded = np.zeros(-(-len(values) // multiple) * multiple, np.int32)
     padded[: len(values)] = values
     return padded
-
-
-class _LockedInterpreter:
-    """An interpreter that is created on first use, and serves one thread at a time.
-
-    It never leaves its pool, and `with` always releases a native lock, so no interrupt loses it.
-    """
-
-    def __init__(self, content: bytes) -> None:
-        self.lock = threading.Lock()
-        self._content = content
-        self._get_runner: Any = None
-
-    def load(self) -> Any:
-        """Returns a function from a signature's name to its runner."""
-        if self._get_runner is None:
-            interpreter = Interpreter(model_content=self._content, num_threads=1)
-            interpreter.allocate_tensors()
-            self._get_runner = functools.cache(interpreter.get_signature_runner)
-        return self._get_runner
-
-    def run(self, name: str, inputs: dict[str, np.ndarray], is_retained: bool) -> Any:
-        with self.lock:
-            # A call that raises leaves the interpreter in an unknown state, so it is discarded.
-            get_runner, self._get_runner = self.load(), None
-            outputs = get_runner(name)(**inputs)
-            self._get_runner = get_runner if is_retained else None
-            return outputs

@@ -103,7 +103,7 @@ def embed_in_batches(
     thread_count: int,
 ) -> np.ndarray:
     """Applies `embed_batch` to micro-batches of a non-empty sequence of texts."""
-    if len(texts) == 1:
+    if len(texts) == 1 or sum(estimate_cost(0, len(text)) for text in texts) < _MIN_PARALLEL_BYTES:
         return embed_batch(texts)
     costs = estimate_cost(0, estimate_text_bytes(texts, max_tokens))
 

@@ -22,6 +22,8 @@ BUNDLED_FILES = {
     for name in (GENERAL, MULTILINGUAL)
 }
 GENERAL_FILES, DETECTOR_FILE = BUNDLED_FILES[GENERAL], _MODELS / GENERAL / "language.npy"
+# The FAQ bot's files, in a bundled model's directory. Only the general model has a lexicon.
+FAQ_GRAPH_FILE, TAGGER_FILE, LEXICON_FILE = "faq.tflite", "tagger.npz", "lexicon.json.gz"
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.keras)(?<!\.tflite)(@\S+)?")
 
 

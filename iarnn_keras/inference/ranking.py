@@ -3,19 +3,26 @@
 import itertools
 import logging
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from iarnn_keras.backend import PYTHON
 from iarnn_keras.config import MULTILINGUAL
 from iarnn_keras.errors import InputError
-from iarnn_keras.examples import Example, check_texts
-from iarnn_keras.inference.arguments import check_token_limit, check_top_k, to_text_list
+from iarnn_keras.examples import Example
+from iarnn_keras.inference.arguments import (
+    Candidate,
+    check_token_limit,
+    check_top_k,
+    to_candidate_list,
+    to_candidate_texts,
+    to_text_list,
+)
 from iarnn_keras.inference.fusion import fuse_ranks
 from iarnn_keras.inference.model_selection import select_scorer
 from iarnn_keras.inference.scorer import ModelInfo, Scorer
+from iarnn_keras.sorting import find_top_k
 
 MAX_CANDIDATES = 1_000_000
 
@@ -48,7 +55,7 @@ class ListScores(NamedTuple):
 def rank_lists(
     scorer: Scorer,
     questions: Sequence[str],
-    answers: Sequence[str] | Sequence[Sequence[str]],
+    answers: Sequence[Candidate] | Sequence[Sequence[Candidate]],
     top_k: int | None = None,
     *,
     rank_fusion: bool = False,
@@ -57,20 +64,24 @@ def rank_lists(
     """Implements `Reranker.rank_many`."""
     check_top_k(top_k)
     check_token_limit(max_answer_tokens)
-    check_texts(answers)
-    questions, items = to_text_list(questions), list[Any](answers)
-    if not items or isinstance(items[0], str):
-        lists = [to_text_list(items)] * len(questions)
+    questions, items = to_text_list(questions), to_candidate_list(answers)
+    if not items or isinstance(items[0], str | Mapping):
+        documents, lists = [items] * len(questions), [to_candidate_texts(items)] * len(questions)
     else:
-        lists = list(map(to_text_list, items))
+        documents = list(map(to_candidate_list, items))
+        lists = list(map(to_candidate_texts, documents))
     _check_lists(questions, lists)
     scorers = [select_scorer(scorer, *pair) for pair in zip(questions, lists, strict=True)]
     results = score_lists(scorers, questions, lists, max_answer_tokens)
     log_truncation(scorer, sum(np.count_nonzero(r.truncated) for r in results), max_answer_tokens)
-    return [
+    rankings = [
         build_ranking(*arguments, top_k, rank_fusion)
         for arguments in zip(scorers, results, lists, strict=True)
     ]
+    for ranking, candidates, texts in zip(rankings, documents, lists, strict=True):
+        if candidates is not texts:
+            add_document_fields(ranking, candidates)
+    return rankings
 
 
 def score_lists(
@@ -153,7 +164,7 @@ def build_ranking(
 ) -> list[RankedCandidate]:
     """Sorts one list's results, and finds the character span of each one's best segment."""
     keys = fuse_ranks(result.scores) if rank_fusion else result.scores
-    order = PYTHON.find_top_k(keys, top_k)
+    order = find_top_k(keys, top_k)
     ranking = []
     for i, score, is_truncated, (first, end), token_count, probability in zip(
         order.tolist(), *[column[order].tolist() for column in result], strict=True
@@ -175,6 +186,19 @@ def build_ranking(
             item["fusion_score"] = float(keys[i])
         ranking.append(item)
     return ranking
+
+
+def add_document_fields(ranking: list[RankedCandidate], documents: Sequence[Any]) -> None:
+    """Gives each result the other fields of its candidate, if that is a dict."""
+    for index, result in enumerate(ranking):
+        if isinstance(document := documents[result["corpus_id"]], Mapping):
+            ranking[index] = merge_columns(result, document, exclude="text")
+
+
+def merge_columns(result: Any, columns: Mapping[str, Any], exclude: str) -> Any:
+    """Adds a user's fields to a result. One whose name is in use gets the prefix `column_`."""
+    names = (name for name in columns if name != exclude)
+    return result | {f"column_{name}" if name in result else name: columns[name] for name in names}
 
 
 def flag_unknown_language(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from iarnn_keras.inference.arguments import to_text_list
+from iarnn_keras.inference.arguments import Candidate, to_candidate_list
 from iarnn_keras.inference.loading import Model, load_scorer
 from iarnn_keras.inference.ranking import RankedCandidate, rank_lists
 
@@ -40,7 +40,7 @@ class Reranker:
     def rank(
         self,
         question: str,
-        answers: Sequence[str],
+        answers: Sequence[Candidate],
         top_k: int | None = None,
         *,
         rank_fusion: bool = False,
@@ -50,7 +50,8 @@ class Reranker:
 
         Args:
             question: The question.
-            answers: The candidates. `corpus_id` is an index into this list.
+            answers: The candidates: texts, or dicts with a `text`, whose other fields their results
+                then have. `corpus_id` is an index into this list.
             top_k: How many to return. Defaults to all.
             rank_fusion: Whether to sort by a `fusion_score`: the reciprocal rank fusion of the
                 model's order with that of `answers`, which is the first stage's.
@@ -64,7 +65,7 @@ class Reranker:
         Raises:
             InputError: If a text isn't a string, or `top_k` or the limit isn't a count.
         """
-        lists = [to_text_list(answers)]
+        lists = [to_candidate_list(answers)]
         return self.rank_many(
             [question], lists, top_k, rank_fusion=rank_fusion, max_answer_tokens=max_answer_tokens
         )[0]
@@ -72,7 +73,7 @@ class Reranker:
     def rank_many(
         self,
         questions: Sequence[str],
-        answers: Sequence[str] | Sequence[Sequence[str]],
+        answers: Sequence[Candidate] | Sequence[Sequence[Candidate]],
         top_k: int | None = None,
         *,
         rank_fusion: bool = False,

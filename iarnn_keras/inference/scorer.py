@@ -2,17 +2,18 @@
 
 import abc
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
-from iarnn_keras.backend import PYTHON, Array, Backend
 from iarnn_keras.config import MAX_ANSWER_TOKENS, get_segment_overlap
 from iarnn_keras.inference.language import flag_non_english
 from iarnn_keras.inference.micro_batches import Pairs, embed_in_batches, score_in_batches
 from iarnn_keras.inference.tokenizer import TokenizedTexts, get_tokenizer
 from iarnn_keras.inference.vocabulary import Vocabulary
 from iarnn_keras.io.cpu import resolve_thread_count
+from iarnn_keras.text.rules import Array
 
 # The score of a candidate with no tokens. It is below any other, and has probability 0.
 EMPTY_SCORE = -100.0
@@ -33,17 +34,19 @@ class PlattScaling(NamedTuple):
         self,
         scores: Array,
         is_unreliable: Array = False,
-        backend: Backend = PYTHON,
         margins: Array = 0.0,
+        ops: ModuleType = np,
     ) -> Array:
-        """Calibrates scores. Unreliable ones keep their order, but stay below the threshold."""
-        probabilities = backend.sigmoid(
-            scores * self.slope + (margins * self.margin_slope + self.offset)
-        )
-        probabilities = backend.where(
+        """Calibrates scores. Unreliable ones keep their order, but stay below the threshold.
+
+        `ops` is `numpy`, or `keras.ops` for tensors.
+        """
+        logits = scores * self.slope + (margins * self.margin_slope + self.offset)
+        probabilities = ops.exp(-ops.logaddexp(0.0, -logits))
+        probabilities = ops.where(
             is_unreliable, probabilities * (self.threshold / 2), probabilities
         )
-        return backend.where(scores <= EMPTY_SCORE, 0.0, probabilities)
+        return ops.where(scores <= EMPTY_SCORE, 0.0, probabilities)
 
 
 class ModelInfo(NamedTuple):

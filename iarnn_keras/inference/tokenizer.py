@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iarnn_keras.backend import PYTHON, Rule, compile_pattern
 from iarnn_keras.config import MAX_ANSWER_TOKENS
 from iarnn_keras.inference.vocabulary import BYTES_PER_TOKEN, Vocabulary
 from iarnn_keras.text.markup import ENTITY_PATTERN, get_entities
+from iarnn_keras.text.rules import PYTHON, Rule, compile_pattern
 
 # As in BERT, each punctuation mark and each Chinese character is a word.
 _ISOLATED = (
@@ -185,7 +185,7 @@ class WordPieceTokenizer:
 
     def _remove_markup(self, text: str) -> str:
         # Most texts have none of these characters, and skip the loop.
-        if "<" in text or "&" in text or "\\" in text or "]" in text:
+        if "<" in text or "&" in text or "\\" in text or "]" in text or "\n" in text:
             for rule in self.vocabulary.markup_rules:
                 text = PYTHON.apply_rule(text, rule)
             if "&" in text and not self.vocabulary.plain:

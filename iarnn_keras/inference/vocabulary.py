@@ -5,8 +5,8 @@ import functools
 import unicodedata
 from typing import Any
 
-from iarnn_keras.backend import Rule
 from iarnn_keras.text.markup import MARKUP_RULES
+from iarnn_keras.text.rules import Rule
 
 UNKNOWN = "[UNK]"
 # A text is truncated to this many bytes per allowed token first, which bounds tokenization time.

@@ -9,8 +9,8 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 
 from iarnn_keras.inference.vocabulary import BYTES_PER_TOKEN, UNKNOWN, Vocabulary
-from iarnn_keras.layers.backend import TENSORFLOW
 from iarnn_keras.layers.base import Tensor, serializable
+from iarnn_keras.layers.strings import TENSORFLOW
 from iarnn_keras.text.markup import ENTITY_PATTERN, get_entities
 
 
@@ -109,13 +109,13 @@ def tokenize_groups(
 
 def encode_texts(vocabulary: Vocabulary, texts: Tensor) -> tf.RaggedTensor:
     """Returns all the token ids of each of `string[N]` texts."""
-    texts = functools.reduce(TENSORFLOW.apply_rule, vocabulary.markup_rules, texts)
+    texts = TENSORFLOW.apply_rules(texts, vocabulary.markup_rules)
     texts = texts if vocabulary.plain else _decode_entities(texts)
-    texts = functools.reduce(TENSORFLOW.apply_rule, vocabulary.symbol_rules, texts)
+    texts = TENSORFLOW.apply_rules(texts, vocabulary.symbol_rules)
     if vocabulary.lowercase and vocabulary.keep_accents:
         texts = TENSORFLOW.lowercase(texts)
     texts = _build_normalizer(vocabulary.strips_accents).normalize(texts)
-    texts = functools.reduce(TENSORFLOW.apply_rule, vocabulary.word_rules, texts)
+    texts = TENSORFLOW.apply_rules(texts, vocabulary.word_rules)
     return _build_wordpiece(vocabulary).tokenize(texts)
 
 

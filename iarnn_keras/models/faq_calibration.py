@@ -11,8 +11,8 @@ import scipy.special
 from iarnn_keras.evaluation.abstention import TopCandidates
 from iarnn_keras.evaluation.faq import FaqPrediction, TopEntry, compute_top_probabilities
 from iarnn_keras.examples import FaqRow
-from iarnn_keras.inference.faq import Faq
-from iarnn_keras.inference.faq_scoring import EXACT_MATCH_SCORE
+from iarnn_keras.faq.bot import Faq
+from iarnn_keras.faq.pipeline import EXACT_MATCH_SCORE
 from iarnn_keras.inference.scorer import PlattScaling, Scorer
 from iarnn_keras.models import calibration
 from iarnn_keras.models.ranker import Ranker
@@ -24,8 +24,8 @@ _UNCOVERED_INTERVAL = 4
 _MAX_UNCOVERED_QUESTIONS, _MAX_UNCOVERED_FRACTION = 500, 0.05
 _WORD, _MIN_SHARING_ENTRIES = re.compile(r"\w+"), 3
 _SMOOTHING = 0.25  # in logits
-# A unit of steepening lowers the logit by 1 at the score 0, and leaves it unchanged at 10.
-_SLOPE_STEP, _MAX_STEEPENING = 0.1, 8.0
+# A unit of slope increase lowers the logit by 1 at the score 0, and leaves it unchanged at 10.
+_SLOPE_STEP, _MAX_SLOPE_INCREASE = 0.1, 8.0
 
 
 def fit_faq_calibration(
@@ -68,7 +68,7 @@ def fit_faq_calibration(
 
 def _find_off_topic_entries(faq: Faq) -> list[TopEntry]:
     info = faq.scorer.info
-    return [TopEntry.from_scores(r.scores, info) for r in faq.score_entries(OFF_TOPIC_QUESTIONS)]
+    return [TopEntry.from_scores(r, info) for r in faq.score_entries(OFF_TOPIC_QUESTIONS)]
 
 
 def _list_uncovered_entries(faq: Faq) -> list[list[TopEntry]]:
@@ -92,11 +92,9 @@ def _list_uncovered_entries(faq: Faq) -> list[list[TopEntry]]:
     for questions in (stored, [_WORD.sub(reverse_rare_word, text) for text in stored]):
         entries = []
         for row, result in zip(rows, faq.score_entries(questions, min_count=4), strict=True):
-            is_other = faq.index.answers[result.entry_ids] != row.answer
-            scores = result.scores[
-                is_other & (result.scores / info.temperature < EXACT_MATCH_SCORE)
-            ]
-            entries += [TopEntry.from_scores(scores, info)] if len(scores) else []
+            mask = np.array([faq.entries[i][0].answer != row.answer for i in result.entry_ids])
+            mask &= result.scores / info.temperature < EXACT_MATCH_SCORE
+            entries += [TopEntry.from_scores(result, info, mask)] if mask.any() else []
         groups.append(entries)
     return groups
 
@@ -105,7 +103,7 @@ def _limit_uncovered_answers(scaling: PlattScaling, entries: Sequence[TopEntry])
     """Lowers the offset until at most `_MAX_UNCOVERED_FRACTION` of the entries pass."""
     if not entries:
         return scaling
-    scores, margins = np.array(entries).T
+    scores, margins, _ = np.array(entries).T
     logits = scaling.slope * scores + scaling.margin_slope * margins + scaling.offset
     excess = np.quantile(logits, 1 - _MAX_UNCOVERED_FRACTION) - scipy.special.logit(
         scaling.threshold
@@ -125,16 +123,16 @@ def _limit_answers(
 ) -> PlattScaling:
     """Raises the lowest score that can pass, by a steeper slope around a good match's score."""
 
-    def steepen(amount: float) -> PlattScaling:
+    def increase_slope(amount: float) -> PlattScaling:
         return scaling._replace(
             slope=scaling.slope + amount * _SLOPE_STEP, offset=scaling.offset - amount
         )
 
     def compute_excess(amount: float) -> float:
-        return _count_answers(steepen(amount), entries) - limit
+        return _count_answers(increase_slope(amount), entries) - limit
 
     if compute_excess(0) <= 0:
         return scaling
-    if compute_excess(_MAX_STEEPENING) >= 0:
-        return steepen(_MAX_STEEPENING)
-    return steepen(scipy.optimize.brentq(compute_excess, 0, _MAX_STEEPENING))
+    if compute_excess(_MAX_SLOPE_INCREASE) >= 0:
+        return increase_slope(_MAX_SLOPE_INCREASE)
+    return increase_slope(scipy.optimize.brentq(compute_excess, 0, _MAX_SLOPE_INCREASE))

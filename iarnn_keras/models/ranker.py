@@ -12,7 +12,7 @@ import keras
 
 from iarnn_keras.config import Config
 from iarnn_keras.errors import InputError
-from iarnn_keras.inference.arguments import to_text_list
+from iarnn_keras.inference.arguments import Candidate, to_candidate_list
 from iarnn_keras.inference.ranking import RankedCandidate, rank_lists
 from iarnn_keras.inference.vocabulary import Vocabulary
 from iarnn_keras.layers.base import serializable
@@ -81,15 +81,15 @@ class Ranker(ReplicatedModel, DistillationMixin):
         return self.calibration.scaling.threshold
 
     def rank(
-        self, question: str, answers: Sequence[str], top_k: int | None = None, **options: Any
+        self, question: str, answers: Sequence[Candidate], top_k: int | None = None, **options: Any
     ) -> list[RankedCandidate]:
         """See `Reranker.rank`."""
-        return self.rank_many([question], [to_text_list(answers)], top_k, **options)[0]
+        return self.rank_many([question], [to_candidate_list(answers)], top_k, **options)[0]
 
     def rank_many(
         self,
         questions: Sequence[str],
-        answers: Sequence[str] | Sequence[Sequence[str]],
+        answers: Sequence[Candidate] | Sequence[Sequence[Candidate]],
         top_k: int | None = None,
         **options: Any,
     ) -> list[list[RankedCandidate]]:

@@ -7,7 +7,7 @@ import logging
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import prometheus_client
 from starlette.applications import Starlette
@@ -19,14 +19,17 @@ from starlette.routing import Route
 from iarnn_keras.errors import InputError
 from iarnn_keras.inference.scorer import Scorer
 from iarnn_keras.server.access import check_api_key, check_host
-from iarnn_keras.server.ask import AskHandler
 from iarnn_keras.server.bodies import BodyReader
 from iarnn_keras.server.metrics import Metrics
 from iarnn_keras.server.query_log import QueryLog
+from iarnn_keras.server.questions import AskHandler, SearchHandler
 from iarnn_keras.server.reloading import FaqReloader
 from iarnn_keras.server.rerank import MAX_DOCUMENTS, RerankHandler
 from iarnn_keras.server.scheduler import QueueFullError
 from iarnn_keras.version import __version__
+
+if TYPE_CHECKING:
+    from iarnn_keras.search.index import DocumentIndex
 
 # Whether each route's reply has the documents by default, as Jina's does.
 _RERANK_PATHS = {"/v2/rerank": False, "/v1/rerank": True, "/rerank": True}
@@ -43,10 +46,11 @@ def create_app(
     reloader: FaqReloader | None = None,
     api_key: str | None = None,
     log: QueryLog | None = None,
+    index: DocumentIndex | None = None,
 ) -> Starlette:
     """Returns the ASGI app, with the model warmed up. With no key, it answers only on loopback.
 
-    `log` gets the FAQ's queries or, if there is no FAQ, the rerank requests.
+    `log` gets one kind of query: the FAQ's, or else the searches, or else the rerank requests.
     """
     metrics, bodies = Metrics(reloader), BodyReader()
     versions = {"version": __version__, "model": scorer.info.name, "model_version": scorer.version}
@@ -87,7 +91,8 @@ def create_app(
             if reloader
             else {}
         )
-        return _create_response({"status": "ok", **versions, **faq})
+        documents = {"passages": len(index)} if index is not None else {}
+        return _create_response({"status": "ok", **versions, **faq, **documents})
 
     async def get_info(request: Request) -> Response:
         """Describes the model as text-embeddings-inference does, which Dify requires."""
@@ -105,13 +110,16 @@ def create_app(
         content = prometheus_client.generate_latest(metrics.registry)
         return Response(content, media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
 
-    rerank = RerankHandler(scorer, metrics, None if reloader else log).handle
+    rerank = RerankHandler(scorer, metrics, None if reloader or index else log).handle
     routes = [
         build_post_route(path, functools.partial(rerank, return_documents=default))
         for path, default in _RERANK_PATHS.items()
     ]
     if reloader:
         routes.append(build_post_route("/ask", AskHandler(reloader, metrics, log).handle))
+    if index:
+        search = SearchHandler(index, metrics, None if reloader else log)
+        routes.append(build_post_route("/search", search.handle))
     routes += [
         build_route("/health", "GET", get_health),
         build_route("/info", "GET", get_info),

@@ -7,7 +7,7 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from iarnn_keras.inference.faq import STATUSES
+from iarnn_keras.faq.bot import STATUSES
 from iarnn_keras.server.reloading import FaqReloader
 
 _LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)

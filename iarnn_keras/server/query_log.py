@@ -11,9 +11,9 @@ from typing import Any
 
 from iarnn_keras.data.readers.confirmation import CONFIRMED_COLUMN, TIME_COLUMN, WHERE_COLUMN
 from iarnn_keras.errors import InputError
-from iarnn_keras.inference.faq import Faq
+from iarnn_keras.faq.bot import Faq
 from iarnn_keras.inference.ranking import RankedCandidate
-from iarnn_keras.inference.requests import FaqReply, Request
+from iarnn_keras.json_api import FaqReply, Request, SearchReply
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +46,11 @@ class QueryLog:
         if request.where:
             fields[WHERE_COLUMN] = json.dumps(request.where)
         self._write_record(request.question, fields)
+
+    def write_search_reply(self, question: str, reply: SearchReply) -> None:
+        """Logs a question with the path of its answer, which is blank if it has none."""
+        path = reply["ranking"][0]["path"] if reply["has_answer"] else ""
+        self._write_record(question, {"path": path})
 
     def write_ranking(self, question: str, texts: Sequence[str], top: RankedCandidate) -> None:
         """Logs a question with its candidates, of which the top one is labelled as the positive."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from iarnn_keras.errors import InputError
-from iarnn_keras.inference.faq import Faq
+from iarnn_keras.faq.bot import Faq
 
 POLL_SECONDS = 0.5
 _MIN_KEPT_FRACTION = 0.75

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from starlette.exceptions import HTTPException
 
+from iarnn_keras import json_api
 from iarnn_keras.errors import InputError
-from iarnn_keras.inference import requests
 from iarnn_keras.inference.micro_batches import estimate_pair_costs, estimate_text_bytes
 from iarnn_keras.inference.model_selection import load_multilingual, needs_multilingual
 from iarnn_keras.inference.ranking import (
@@ -28,7 +28,7 @@ MAX_DOCUMENTS = 10_000
 # A call takes 10 to 20 ms, which is how long a request waits for each larger one.
 _BYTES_PER_CALL = 24_000
 _RETURN_FIELDS = ("return_documents", "return_text")
-_KNOWN_FIELDS = requests.RERANK_FIELDS | {
+_KNOWN_FIELDS = json_api.RERANK_FIELDS | {
     *(*_RETURN_FIELDS, "raw_scores", "truncate", "truncation_direction"),
     *("model", "user", "priority", "request_id"),  # These can't change a result.
 }
@@ -58,11 +58,11 @@ class RerankHandler:
             scorer = await asyncio.to_thread(load_multilingual, scorer.thread_count)
         has_texts, raw_scores = (
             body.get("texts") is not None,
-            requests.get_flag(body, ["raw_scores"]),
+            json_api.get_flag(body, ["raw_scores"]),
         )
-        has_documents = requests.get_flag(body, _RETURN_FIELDS, return_documents and not has_texts)
+        has_documents = json_api.get_flag(body, _RETURN_FIELDS, return_documents and not has_texts)
         may_truncate, limit = (
-            requests.get_flag(body, ["truncate"], True),
+            json_api.get_flag(body, ["truncate"], True),
             request.resolve_token_limit(scorer),
         )
         ranking: list[RankedCandidate] = []
@@ -102,7 +102,7 @@ class RerankHandler:
         }
 
     async def _rank(
-        self, scorer: Scorer, request: requests.Request, limit: int
+        self, scorer: Scorer, request: json_api.Request, limit: int
     ) -> tuple[ListScores, list[RankedCandidate]]:
         costs = estimate_pair_costs(
             estimate_text_bytes([request.question], scorer.info.max_question_tokens),
@@ -115,9 +115,9 @@ class RerankHandler:
         )
         # Finding the spans in much text would block the event loop.
         if sum(map(len, request.texts)) > _BYTES_PER_CALL:
-            reply = await asyncio.to_thread(requests.rank_candidates, scorer, request, scores)
+            reply = await asyncio.to_thread(json_api.rank_candidates, scorer, request, scores)
         else:
-            reply = requests.rank_candidates(scorer, request, scores)
+            reply = json_api.rank_candidates(scorer, request, scores)
         return scores, reply["ranking"]
 
     def _score_work(self, work: list[Work]) -> list[ListScores]:
@@ -127,11 +127,11 @@ class RerankHandler:
         return score_lists(scorers, [query.question for query, _ in work], lists, limits)
 
 
-def _parse_body(body: Any) -> requests.Request:
-    request = requests.parse_request(body)
+def _parse_body(body: Any) -> json_api.Request:
+    request = json_api.parse_request(body)
     if request.documents is None or len(request.documents) > MAX_DOCUMENTS:
         raise InputError(f'expected a list of at most {MAX_DOCUMENTS} "documents" or "texts"')
-    if request.rank_fusion and requests.get_flag(body, ["raw_scores"]):
+    if request.rank_fusion and json_api.get_flag(body, ["raw_scores"]):
         raise InputError("`raw_scores` would be out of order with `rank_fusion`")
     if body.get("truncation_direction") not in (None, "Right", "right"):
         raise InputError('"truncation_direction" must be "right"')

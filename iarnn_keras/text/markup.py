@@ -1,10 +1,10 @@
-"""The rules that remove markup before tokenization: HTML, Markdown links and escaped newlines."""
+"""The rules that remove markup before tokenization: HTML, links, escapes and hyphenation."""
 
 import functools
 import html
 import html.entities
 
-from iarnn_keras.backend import Rule
+from iarnn_keras.text.rules import Rule
 
 _SPACE = r"\t\n\r "
 # Only HTML's own tags, so that `List<String>` and `<your name>` stay text.
@@ -34,6 +34,8 @@ MARKUP_RULES = (
     Rule(rf"</?{_TAG_NAME}(?:{_ATTRIBUTES}|[{_SPACE}]*/?)>", " ", trigger="<"),
     Rule(rf"\]\((?:https?://|mailto:|/)[^{_SPACE}()]*\)", " ", trigger="]("),
     Rule(rf"((?:^|[{_SPACE}])[\"'`(]?(?:{_PATH}))|\\r\\n|\\n", r"\1 ", trigger="\\n"),
+    # A word that a line break hyphenated, as in text from a PDF.
+    Rule(r"-\r?\n *([a-z])", r"\1", trigger="\n"),
 )
 # Entities are decoded last, so that an escaped tag stays text.
 ENTITY_PATTERN = "&#?[A-Za-z0-9]{1,8};"

@@ -11,7 +11,8 @@ from typing import Any
 from iarnn_keras.errors import InputError
 from iarnn_keras.evaluation.evaluator import Evaluation
 from iarnn_keras.evaluation.reports import render_model_card, render_run_report
-from iarnn_keras.evaluation.result_files import METRICS_FILE, format_result_files, list_result_files
+from iarnn_keras.evaluation.result_files import format_result_files, list_result_files
+from iarnn_keras.evaluation.tables import METRICS_FILE
 from iarnn_keras.inference.model_files import KERAS_FILE, LITERT_FILE
 from iarnn_keras.io.files import PathLike, check_writable, format_json, lock_directory
 from iarnn_keras.io.output_directory import OVERWRITE_ADVICE, OutputDirectory, write_contents

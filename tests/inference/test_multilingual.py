@@ -13,7 +13,7 @@ from iarnn_keras.inference.model_files import BUNDLED_FILES
 from iarnn_keras.training.preparation import collect_data, prepare_training
 from tests.support import get_scores, run_python
 
-GERMAN_FAQ = Path(__file__).parent / "cases/faq_german.csv"
+GERMAN_FAQ = Path(__file__).parent / "../faq/cases/faq_german.csv"
 ENGLISH = "How long does shipping take?", ["The shop sells hats.", "Shipping takes three days."]
 GERMAN = (
     "Wie lange dauert der Versand?",

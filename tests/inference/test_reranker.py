@@ -128,3 +128,13 @@ def test_damaged_litert_file_is_rejected(run_dir, tmp_path):
         (tmp_path / "model.tflite").write_bytes(damaged)
         with pytest.raises(ik.InputError, match=r"model\.tflite: the model file is damaged"):
             ik.Reranker(tmp_path)
+
+
+def test_rank_returns_the_other_fields_of_a_dict(reranker):
+    candidates = [{"text": "It rains.", "url": "/a"}, {"text": "Austen wrote Emma.", "score": 7}]
+    best, other = reranker.rank("Who wrote Emma?", candidates)
+    expected = reranker.rank("Who wrote Emma?", [candidate["text"] for candidate in candidates])
+    assert [best, other] == [expected[0] | {"column_score": 7}, expected[1] | {"url": "/a"}]
+    assert reranker.rank_many(["Who wrote Emma?"] * 2, candidates) == [[best, other]] * 2
+    with pytest.raises(ik.InputError, match="needs a `text`"):
+        reranker.rank("Who?", [{"body": "Austen"}])

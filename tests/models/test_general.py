@@ -110,3 +110,9 @@ def test_mistyped_path_is_not_resolved_on_hub(tmp_path, monkeypatch):
     for path in ("runs/fqa", "gone/model.keras", "gone"):
         with pytest.raises(ik.InputError, match="no such model"):
             ik.load(path)
+
+
+def test_words_that_a_line_break_hyphenated_match(reranker):
+    cases = json.loads((ROOT / "tests/inference/cases/rank_hyphenation.json").read_bytes())["cases"]
+    rankings = reranker.rank_many([c["query"] for c in cases], [c["documents"] for c in cases])
+    assert [ranking[0]["corpus_id"] for ranking in rankings] == [c["expected"] for c in cases]

@@ -255,6 +255,9 @@ def test_ask_signature_matches_faq(bot, tmp_path):
         "Hello. " * 50 + "Is it on sale?",
         "Wie kann ich meine Bestellung stornieren, cancel order?",
         f" {bot.rows[0].question.upper()}!",
+        "Hi,\r\n\r\nI moved. Can I change my address?\r\n\r\nRegards\r\nAda\r\nTel. 555 01",
+        "Do not cancel my order",
+        "é" * 3000 + " where is my order 1,234 from v2.1 to WX-9? 你好，谢谢。",
     ]
     version = ik.export(bot, tmp_path)
     jobs = [(version, "ask", {"question": item}) for item in (questions, [], EDGE_CASES)]
@@ -262,6 +265,7 @@ def test_ask_signature_matches_faq(bot, tmp_path):
     best = [ranking[0] for ranking in bot.rank_many(questions, top_k=1)]
     for key in ("answer", "id", "probability"):
         assert reply[key] == pytest.approx([item[key] for item in best], abs=1e-4)
+    assert reply["has_answer"] == list(map(bool, bot.ask_many(questions)))
     assert reply["has_answer"][:3] == [True, False, False]
     assert empty["answer"] == [] and not any(edge_cases["has_answer"])
 

@@ -12,7 +12,7 @@ import pytest
 import requests
 
 import iarnn_keras as ik
-from iarnn_keras.inference.requests import Request, ask_faq
+from iarnn_keras.json_api import Request, ask_faq
 from iarnn_keras.server.query_log import QueryLog
 from iarnn_keras.server.reloading import FaqReloader
 from tests.server.support import DOCUMENTS, QUERY, run_server, wait_until

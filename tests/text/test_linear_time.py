@@ -11,13 +11,14 @@ import regex
 import tensorflow as tf
 
 import iarnn_keras as ik
-from iarnn_keras.backend import Rule, compile_pattern
 from iarnn_keras.inference.language import flag_non_english
 from iarnn_keras.inference.vocabulary import Vocabulary
 from iarnn_keras.layers.tokenizer import encode_texts
+from iarnn_keras.text.rules import Rule, compile_pattern
 
 PREFIXES = ["", "<a href=x", "<b", "x <b>.", "](/", "C:\\n", "**", "# ", "Q:", "a?", "['", "1"]
 UNITS = [*" \n\t\\a1A.-*_<é東?&|,", "\\n", "a ", ". ", "<a ", "<a b=", "](/", "-a", "\n\n", "?**"]
+PACKAGES = "text", "data", "inference", "faq", "search"
 SMALL, LARGE = 1000, 8000
 # Linear time grows 8 times and quadratic time 64 times. Shorter times than this are noise.
 MAX_GROWTH, MIN_SECONDS = 24, 0.01
@@ -26,7 +27,7 @@ MAX_GROWTH, MIN_SECONDS = 24, 0.01
 def collect_patterns():
     """Returns each compiled pattern and each `Rule` that a module defines."""
     modules = pkgutil.walk_packages(ik.__path__, "iarnn_keras.")
-    names = [m.name for m in modules if m.name.split(".")[1] in ("text", "data", "inference")]
+    names = [m.name for m in modules if m.name.split(".")[1] in PACKAGES]
     patterns = {}
     for name in names:
         for key, value in vars(importlib.import_module(name)).items():

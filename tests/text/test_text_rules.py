@@ -3,7 +3,7 @@
 import tensorflow as tf
 from hypothesis import given
 
-from iarnn_keras.layers.backend import TENSORFLOW
+from iarnn_keras.layers.strings import TENSORFLOW
 from iarnn_keras.text.normalization import normalize_key
 from tests.inference.test_language import TEXTS
 

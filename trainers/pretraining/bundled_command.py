@@ -1,5 +1,6 @@
 """The flags and the entry point of `trainers/bundled.py`."""
 
+import contextlib
 import dataclasses
 import logging
 from pathlib import Path
@@ -26,6 +27,7 @@ from iarnn_keras.text.normalization import normalize_key
 
 from .continuation import ListCounts, build_continuation_examples, fit_one_epoch
 from .corpus import build_dev_examples, read_labelled_examples, read_pretraining_corpus
+from .idf_correction import learn_idf_correction
 from .language_detector import fit_language_detector
 from .multilingual_embeddings import STATIC_MODEL, build_multilingual_embeddings, read_pieces
 from .quantization import quantize_tables, save_bundled_files
@@ -41,7 +43,7 @@ class _Recipe(NamedTuple):
 
 _RECIPES = {
     GENERAL: _Recipe(
-        ListCounts(30_000, 10_000, 12_000, 12_000, 6_000),
+        ListCounts(30_000, 14_000, 16_000, 15_000, 6_000),
         10.0,
         {"learning_rate": 0.0015, "dropout": 0.0, "typos": 0.03},
         0.2,
@@ -109,7 +111,8 @@ def run(values: flags.FlagValues) -> None:
         model = model if values.model == GENERAL else _to_multilingual(model, repository)
         logger.info("Training on %s lists", f"{len(examples):,}")
         old_weights = [(weight, weight.numpy()) for weight in model.trainable_weights]
-        fit_one_epoch(model, examples, output.get_keras_verbosity())
+        with learn_idf_correction(model) if model.is_multilingual else contextlib.nullcontext():
+            fit_one_epoch(model, examples, output.get_keras_verbosity())
         for weight, old in old_weights:
             weight.assign_add(recipe.old_weight_fraction * (old - weight.numpy()))
         # A question in another language shares no word with its answer's segment.

@@ -22,6 +22,8 @@ _CONTENTS_TITLES = "", "", "Contents", "Table of contents", "On this page", "Ind
 _ENTRY_FORMATS = (
     *("{text} {dots} {page}", "{number} {text} {dots} {page}", "{text} {page}", "{text}"),
     *("{number}. {text}", "- {text}", "* {text}", "{number}.{page} {text}", "{text} |"),
+    *("{text}, p. {page}", "{text} [{number}]", "{number}) {text} - {page}", "[{text}](#s{page})"),
+    *("Chapter {number}: {text}", "{text} (section {number})", "{text};", "{text} / {page}"),
 )
 
 

@@ -20,7 +20,7 @@ from iarnn_keras.models.embeddings.table import Embeddings
 from iarnn_keras.models.ranker import Ranker
 
 STATIC_MODEL = "minishlab/potion-multilingual-128M"
-TOKEN_COUNT = 140_000  # The most that fit into 22 MB.
+TOKEN_COUNT = 134_000  # The most that fit into 22 MB.
 # The pieces after these are whole words that were added to the unigram model.
 UNIGRAM_PIECE_COUNT = 250_000
 # The norm of a potion vector is its token's weight. The English IDF is no target for a regression,

@@ -1,6 +1,7 @@
 """Noise and synthetic negatives for teacher-scored examples. None of them needs the teacher."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Callable, Sequence
 
@@ -97,7 +98,7 @@ def add_identifier(example: Example, sentences: Sequence[str], rng: np.random.Ge
     """Puts an identifier in the question and its best candidate, and a permuted one in a copy."""
     template, (best, score) = _choose(_IDENTIFIER_FORMATS, rng), _find_best(example)
     numbers = rng.choice(_choose((10, 10, 30, 256), rng), template.count("{}"), replace=False)
-    permuted = np.roll(numbers[:: _choose((1, -1), rng)], 1) if len(numbers) > 2 else numbers[::-1]
+    permuted = _choose(list(itertools.permutations(numbers))[1:], rng)
     exact, other = (template.format(*values) for values in (numbers, permuted))
     candidates, index = list(example.candidates), _choose_gap(example.candidates[best], rng)
     candidates[best], copy = (_insert(candidates[best], text, index) for text in (exact, other))
@@ -186,12 +187,12 @@ def _insert(text: str, word: str, index: int) -> str:
 
 
 _ANSWER_TRANSFORMS: dict[Transform, float] = {
-    add_identifier: 0.05,
+    add_identifier: 0.1,
     surround_candidates: 0.07,
     strip_full_stops: 0.25,
     add_echo: 0.08,
     add_heading: 0.1,
-    add_contents: 0.06,
+    add_contents: 0.08,
     add_noise: 0.06,
 }
 _PARAPHRASE_TRANSFORMS: dict[Transform, float] = {

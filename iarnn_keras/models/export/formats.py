@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from iarnn_keras.errors import InputError
-from iarnn_keras.inference.faq import Faq
+from iarnn_keras.faq.bot import Faq
 from iarnn_keras.inference.loading import Model, load_scorer
 from iarnn_keras.inference.model_files import KERAS_FILE, LITERT_FILE
 from iarnn_keras.io.files import PathLike

@@ -9,9 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from iarnn_keras.errors import InputError
-from iarnn_keras.inference.faq import Faq
+from iarnn_keras.faq.bot import Faq
 from iarnn_keras.io import files
 from iarnn_keras.models.export import signatures
+from iarnn_keras.models.export.ask import build_ask_signature
 from iarnn_keras.models.export.warmup import WARMUP_PAIRS, write_warmup
 from iarnn_keras.models.ranker import Ranker
 
@@ -26,7 +27,7 @@ def export_saved_model(model: Ranker, base_directory: Path, faq: Faq | None = No
     root = tf.Module()
     root.weights = [weight.value for weight in model.weights]
     if faq is not None:
-        functions["ask"], root.faq_resources = signatures.build_ask_signature(model.scorer, faq)
+        functions["ask"], root.faq_resources = build_ask_signature(model.scorer, faq)
     with (
         files.add_path_to_disk_errors(base_directory),
         files.create_temporary_directory(base_directory) as version,

@@ -1,21 +1,19 @@
-"""The functions that a SavedModel serves."""
+"""The functions that a SavedModel serves for pairs of texts."""
 
 from typing import Any
 
+import keras
 import tensorflow as tf
 
-from iarnn_keras.backend import PYTHON
 from iarnn_keras.inference import language
-from iarnn_keras.inference.faq import Faq
-from iarnn_keras.inference.faq_scoring import FaqScorer
 from iarnn_keras.inference.scorer import ModelInfo
-from iarnn_keras.layers.backend import TENSORFLOW
 from iarnn_keras.layers.base import Tensor
+from iarnn_keras.layers.strings import TENSORFLOW
 from iarnn_keras.layers.tokenizer import tokenize_groups
 from iarnn_keras.models.export.micro_batches import PairFunction
 from iarnn_keras.models.keras_scorer import KerasScorer, trace_function
 
-_SCORE_SPECS = {
+SCORE_SPECS = {
     "score": tf.TensorSpec([None]),
     "cut": tf.TensorSpec([None], tf.bool),
     "token_span": tf.TensorSpec([None, 2], tf.int32),
@@ -38,13 +36,11 @@ def build_score_signature(scorer: KerasScorer) -> Any:
     info = scorer.info
 
     def score(question: Tensor, candidate: Tensor) -> dict[str, Tensor]:
-        outputs = PairFunction(scorer.compute_outputs, _SCORE_SPECS, info).apply(
-            question, candidate
-        )
+        outputs = PairFunction(scorer.compute_outputs, SCORE_SPECS, info).apply(question, candidate)
         distinct, inverse_indices = tf.unique(question)
         is_unreliable = tf.gather(flag_unknown_language(info, distinct), inverse_indices)
         probability = info.calibration.compute_probabilities(
-            outputs["score"], is_unreliable, TENSORFLOW
+            outputs["score"], is_unreliable, ops=keras.ops
         )
         return {**outputs, "probability": probability}
 
@@ -79,49 +75,3 @@ def build_explain_signature(scorer: KerasScorer) -> Any:
         return {"tokens": tf.gather(tokens, outputs.pop("ids")), **outputs}
 
     return trace_function(explain)
-
-
-def build_ask_signature(scorer: KerasScorer, faq: Faq) -> tuple[Any, list[Any]]:
-    """Returns `ask`, and the variables and tables that hold the FAQ's index."""
-    resources: list[Any] = []
-
-    def create_resources(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return type(value)(*map(create_resources, value))
-        is_table = isinstance(value, dict)
-        resources.append(
-            TENSORFLOW.build_table(value) if is_table else tf.Variable(value, trainable=False)
-        )
-        return resources[-1]
-
-    stored_index = create_resources(faq.index)
-    info, ids = scorer.info, tf.constant([PYTHON.clip_text(row_id) for row_id in faq.ids])
-    function = PairFunction(scorer.compute_outputs, _SCORE_SPECS, info)
-
-    def ask(question: Tensor) -> dict[str, Tensor]:
-        index = tf.nest.map_structure(
-            lambda v: v.value() if isinstance(v, tf.Variable) else v, stored_index
-        )
-
-        faq_scorer = FaqScorer(TENSORFLOW, info, index, scorer.compute_embeddings)
-
-        def find_top_entry(text: Tensor) -> tuple[Tensor, Tensor]:
-            shortlist = faq_scorer.build_shortlist(text)
-            pair_scores = function.map_batches(*faq_scorer.list_pairs(shortlist))["score"]
-            is_unreliable = flag_unknown_language(info, text[None])[0]
-            scores = faq_scorer.rank_shortlist(shortlist, pair_scores, is_unreliable)
-            return scores.paraphrase_ids[0], scores.probabilities[0]
-
-        rows, probability = tf.map_fn(
-            find_top_entry, question, fn_output_signature=(tf.int32, tf.float32)
-        )
-        return {
-            "answer": tf.gather(
-                index.answers, tf.gather(index.embedded_paraphrases.entry_ids, rows)
-            ),
-            "id": tf.gather(ids, rows),
-            "probability": probability,
-            "has_answer": probability >= faq.threshold,
-        }
-
-    return trace_function(ask), resources

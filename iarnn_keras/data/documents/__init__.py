@@ -1,0 +1,1 @@
+"""Finds documents, and reads each as headings and blocks of text."""

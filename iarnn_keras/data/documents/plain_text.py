@@ -1,0 +1,63 @@
+"""Reads plain text, and reStructuredText as text."""
+
+import re
+from collections.abc import Iterator
+
+from iarnn_keras.data.documents.blocks import Block
+
+_PARAGRAPH = re.compile(r"^[^\S\n]*+\S.*(?:\n[^\S\n]*+\S.*)*+", re.MULTILINE)
+_RULE = re.compile(r"\s*+([-=~^*#+_\"'`])\1{2,}\s*")
+_LIST_MARKER = re.compile(r"\s*+(?:[-*+•◦▪–]|\d{1,2}[.)])\s")
+# A short line by itself, with no digit but its numbering and no punctuation but a final mark.
+_BARE_HEADING = re.compile(r"(?:#{1,6} .{1,100}|(?:\d[\d.]{0,8} )?[^\W\d_][^\d.:;,!。，]{0,60}:?)")
+_BARE_HEADING_LEVEL = 9
+# These directives, with their indented content, and link targets hold no text of the document.
+_RST_NAVIGATION = re.compile(
+    r"^\.\. (?:(?:toctree|contents|index|meta|raw|image)::|_).*(?:\n(?:[ \t].*)?$)*+", re.MULTILINE
+)
+# A line that is shorter than this fraction of its paragraph's longest wasn't wrapped.
+_MIN_WRAPPED_FRACTION, _MIN_WRAPPED_WIDTH = 0.6, 40
+
+
+def read_plain_text(text: str) -> Iterator[Block]:
+    """Yields the blocks. A heading is underlined, or is a short line that text follows."""
+    text = _RST_NAVIGATION.sub(lambda match: "\n" * match[0].count("\n"), text)
+    line, offset, levels = 1, 0, dict[str, int]()
+    paragraphs, follows_heading = list(_PARAGRAPH.finditer(text)), False
+    for paragraph, following in zip(paragraphs, [*paragraphs[1:], None], strict=False):
+        line, offset = line + text.count("\n", offset, paragraph.start()), paragraph.start()
+        lines = paragraph[0].split("\n")
+        start = 1 if _RULE.fullmatch(lines[0]) else 0
+        title = "".join(lines[start : start + 1]).strip()
+        if len(lines) > start + 1 and (underline := _RULE.fullmatch(lines[start + 1])):
+            level = levels.setdefault(f"{underline[1]}{start}", len(levels) + 1)
+            yield Block(title, line + start, level)
+            start += 2
+        elif len(lines) == 1 and following and not follows_heading and _is_heading(title):
+            yield Block(title.strip("# :"), line, _BARE_HEADING_LEVEL)
+            follows_heading = True
+            continue
+        follows_heading = False
+        for index, part in split_unwrapped_lines(lines[start:]):
+            yield Block(part, line + start + index)
+
+
+def split_unwrapped_lines(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Splits lines at list items and at deliberate breaks. Yields each part's index and text."""
+    if len(lines) < 2:
+        yield from enumerate(lines)
+        return
+    start, width = 0, max(_MIN_WRAPPED_WIDTH, *map(len, lines))
+    for end, following in enumerate([*lines[1:], None], start=1):
+        is_short = len(lines[end - 1]) < _MIN_WRAPPED_FRACTION * width
+        if (
+            following is None
+            or _LIST_MARKER.match(following)
+            or (is_short and not following.lstrip()[:1].islower())
+        ):
+            yield start, "\n".join(lines[start:end])
+            start = end
+
+
+def _is_heading(line: str) -> bool:
+    return bool(_BARE_HEADING.fullmatch(line)) and not line[0].islower()

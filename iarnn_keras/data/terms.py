@@ -1,0 +1,46 @@
+"""The terms and the parameters of BM25."""
+
+import functools
+import logging
+from collections.abc import Iterable
+
+import bm25s
+import regex
+import Stemmer
+
+# Values of (k1, b). Anserini's suit sentences. Documents that vary in length need bm25s's.
+SENTENCE_PARAMETERS, DOCUMENT_PARAMETERS = (0.9, 0.4), (1.5, 0.75)
+# These scripts have no spaces, so each character is a term, with its marks.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# Unlike `re`'s, this `\w` includes marks, such as Hindi's vowels.
+_TERM = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\W{UNSPACED}]{{2,}}|\p{{Emoji_Presentation}}")
+_STOP_WORDS = frozenset(bm25s.stopwords.STOPWORDS_EN)
+_CHARACTER_PAIR = regex.compile(rf"(?:[{UNSPACED}\p{{Hangul}}]\p{{M}}*){{2}}")
+_PREFIX = regex.compile(rf"\b[^\W\d{UNSPACED}]{{5}}")
+
+# bm25s sets its logger to DEBUG, which would print through any handler of the application's.
+logging.getLogger("bm25s").setLevel(logging.NOTSET)
+
+
+def extract_terms(texts: Iterable[str]) -> list[list[str]]:
+    """Returns each text's English stems, without stop words."""
+    stem = Stemmer.Stemmer("english", 0).stemWord
+
+    @functools.cache
+    def split_chunk(chunk: str) -> list[str]:
+        return [stem(word) for word in _TERM.findall(chunk) if word not in _STOP_WORDS]
+
+    return [
+        [term for chunk in text.lower().split() for term in split_chunk(chunk)] for text in texts
+    ]
+
+
+def extract_subword_terms(text: str) -> list[str]:
+    """Returns terms that stand in for another language's stemmer and word splitter.
+
+    Example:
+        >>> extract_subword_terms("Urlaubstage 年假天")
+        ['urlau*', '年假*', '假天*']
+    """
+    pairs = _CHARACTER_PAIR.findall(text, overlapped=True)
+    return [f"{term}*" for term in (*_PREFIX.findall(text.lower()), *pairs)]

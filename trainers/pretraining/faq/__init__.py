@@ -1,0 +1,1 @@
+"""Makes the FAQ bot's files for a bundled model."""

@@ -23,7 +23,7 @@ from iarnn_keras.layers.faq_score import WEIGHTS, ScoreWeights, combine_features
 from iarnn_keras.models.calibration import fit_platt
 
 SHORTLIST_SIZE, SOFTMAX_SCALE = 5, 0.9
-OFF_TOPIC_WEIGHT = 4  # The dev sets have few such questions, and an answer to one is costly.
+OFF_TOPIC_WEIGHT = 2  # The dev sets have few such questions, and an answer to one is costly.
 
 
 def select_entries(faq, entry_count, seed, off_topic):
@@ -101,7 +101,9 @@ def fit_weights(data, calibration, removed_feature=None):
             loss = compute_loss(values * scales, data, calibration)
         return float(loss), tape.gradient(loss, values).numpy().astype(float)
 
-    result = scipy.optimize.minimize(compute_value_and_gradient, np.sign(WEIGHTS), jac=True)
+    result = scipy.optimize.minimize(
+        compute_value_and_gradient, np.sign(WEIGHTS), jac=True, method="L-BFGS-B"
+    )
     return ScoreWeights(*(result.x * scales).round(2).tolist()), result.fun
 
 

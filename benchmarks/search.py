@@ -203,7 +203,7 @@ def index_with_bm25s(texts):
 def measure_speed(arguments, articles, directory):
     """The larger collections repeat the articles, under titles that keep the copies distinct."""
     index = ik.DocumentIndex(write_articles(articles, directory / "all"))
-    texts = [item.passage.text for item in index._store.get_passages(range(1, len(index) + 1))]
+    texts = [index._store.get_passage(i + 1).passage.text for i in range(len(index))]
     rows = []
     for count in arguments.passage_counts:
         numbers = range(round(count / len(texts) * len(articles)))

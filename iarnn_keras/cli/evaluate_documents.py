@@ -28,7 +28,7 @@ def run(values: flags.FlagValues) -> None:
     systems = {"model": metrics, "BM25": metrics["bm25"]}
     rows = [[name, *(f"{row[key]:.4f}" for key in _COLUMNS)] for name, row in systems.items()]
     output.print_table([["", *_COLUMNS.values()], *rows])
-    outcomes = "{correct:.1%} correct, {incorrect:.1%} incorrect, {abstained:.1%} abstained"
+    outcomes = "{correct:.1%} correct answers, {incorrect:.1%} incorrect, {abstained:.1%} abstained"
     print(f"  at the threshold of {index.threshold:.2f}: {outcomes.format(**metrics)}")
     for question in metrics["missed"][:_MAX_LISTED]:
         print(f"  another document ranks first: {question[:80]!r}")

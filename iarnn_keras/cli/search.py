@@ -14,7 +14,13 @@ from iarnn_keras.cli.json_lines import answer_standard_input
 from iarnn_keras.errors import InputError, strip_control_characters
 from iarnn_keras.search.index import SearchResult
 
-_WIDTH, _INDENT = 100, "    "
+_WRAPPER = textwrap.TextWrapper(
+    100,
+    initial_indent="    ",
+    subsequent_indent="    ",
+    break_on_hyphens=False,
+    break_long_words=False,
+)
 
 
 def run(values: flags.FlagValues) -> None:
@@ -53,8 +59,8 @@ def _format_result(result: SearchResult) -> str:
     fields = result["path"] + location, f"{result['probability']:.2f}", result["heading"]
     is_terminal = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     opening, closing = ("\x1b[1m", "\x1b[0m") if is_terminal else ("**", "**")
-    passage = strip_control_characters(result["passage"])
+    passage = "\n".join(map(strip_control_characters, result["passage"].split("\n")))
     start, end = result["span_start"], result["span_end"]
     text = f"{passage[:start]}{opening}{passage[start:end]}{closing}{passage[end:]}"
-    lines = textwrap.wrap(text, _WIDTH, initial_indent=_INDENT, subsequent_indent=_INDENT)
+    lines = [_WRAPPER.fill(line) for line in text.split("\n")]
     return "\n".join([strip_control_characters("  ".join(fields)).rstrip(), *lines])

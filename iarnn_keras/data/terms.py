@@ -2,6 +2,8 @@
 
 import functools
 import logging
+import re
+import unicodedata
 from collections.abc import Iterable
 
 import bm25s
@@ -16,6 +18,7 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TERM = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\W{UNSPACED}]{{2,}}|\p{{Emoji_Presentation}}")
 _STOP_WORDS = frozenset(bm25s.stopwords.STOPWORDS_EN)
 _CHARACTER_PAIR = regex.compile(rf"(?:[{UNSPACED}\p{{Hangul}}]\p{{M}}*){{2}}")
+_IGNORED = re.compile("[\u0300-\u036f\u00ad]")
 _PREFIX = regex.compile(rf"\b[^\W\d{UNSPACED}]{{5}}")
 
 # bm25s sets its logger to DEBUG, which would print through any handler of the application's.
@@ -33,6 +36,18 @@ def extract_terms(texts: Iterable[str]) -> list[list[str]]:
     return [
         [term for chunk in text.lower().split() for term in split_chunk(chunk)] for text in texts
     ]
+
+
+def fold_text(text: str) -> str:
+    """Removes accents and soft hyphens, and splits identifiers at underscores.
+
+    Example:
+        >>> fold_text("café ﬁle_name")
+        'cafe file name'
+    """
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFKD", text)))
+    return text.replace("_", " ")
 
 
 def extract_subword_terms(text: str) -> list[str]:

@@ -94,6 +94,7 @@ def _find_columns(table: Table, options: ReadOptions) -> tuple[int, int, int]:
     for index, (_, header) in enumerate(table.rows[:MAX_HEADER_OFFSET]):
         names = list(map(to_text, header))
         columns = [i for i, n in enumerate(names) if n and (pattern or _PATH_COLUMN).fullmatch(n)]
+        columns = [i for i in columns if "path" in names[i].lower()] or columns
         if len(columns) == 1 and (questions := find_roles(header, options).get("question")):
             return index + 1, questions[0], columns[0]
     raise InputError(

@@ -12,7 +12,7 @@ from iarnn_keras.faq.index import FaqIndex, list_keys
 from iarnn_keras.faq.runtime import Runtime
 from iarnn_keras.faq.spelling import correct_spelling
 from iarnn_keras.faq.terms import split_terms
-from iarnn_keras.faq.words import flatten_message, split_words
+from iarnn_keras.faq.words import BOILERPLATE_RULES, flatten_message, split_words
 from iarnn_keras.text.normalization import strip_final_mark
 from iarnn_keras.text.rules import Array, Text
 
@@ -63,8 +63,10 @@ class FaqPipeline(NamedTuple):
         """Finds the request, and at least `min_count` entries for it."""
         runtime, index = self
         strings, ops = runtime.strings, runtime.ops
-        text = correct_spelling(flatten_message(message, strings), index.spelling, strings, ops)
-        words, kinds = split_words(text, strings)
+        text = flatten_message(strings.apply_rules(message, BOILERPLATE_RULES), strings)
+        words, kinds = split_words(
+            correct_spelling(text, index.spelling, strings, ops), strings, ops
+        )
         token_vectors, word_indices = runtime.tokenize_words(words)
         candidates = runtime.run_graph(
             "find_requests", token_vectors=token_vectors, word_indices=word_indices, kinds=kinds

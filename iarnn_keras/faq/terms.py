@@ -15,23 +15,31 @@ _MAX_BYTES = 1000
 
 # The kinds of term. `NEGATED` is a word that the request itself negates, as in "don't cancel".
 # `NEGATION` is any word such as "not", which may be incidental, as in "I can't find it".
-PLAIN, NEGATED, NEGATION, NUMBER, NAME = range(5)
+# `PROPER_NOUN` is capitalized inside a sentence, and `NAME` has a later capital, as in "SMTP".
+PLAIN, NEGATED, NEGATION, NUMBER, PROPER_NOUN, NAME = range(6)
 _KIND_PATTERNS = (
     "¬.*",
-    "(?i:no|not|never|cannot|t|(?:ca|do|does|did|is|wo|has|have)nt|unable|without|stop|avoid)",
+    "(?i:no|not|never|cannot|t|(?:ca|do|does|did|is|wo|has|have)nt|unable|without|avoid|stop.*)",
     ".*[0-9].*",
-    r".+\p{Lu}.*",
+    "¦.*",
+    r".+[\p{Lu}+#].*",
 )
 _NEGATING_PHRASE = (
-    "(?:(?:do|should|is|are)n['’]?t|not|no longer|never want to) "
-    "(?:(?:(?:want|wish|need)(?: you)? )?to |be |very |really )*|without (?:an? |my |the )?"
+    "(?:(?:do|should|is|are|i wo)n['’]?t|not|no longer|^never|never want to) "
+    "(?:(?:(?:want|wish|need)(?: you)? )?to |be |very |really |ever |auto-)*"
+    "|without (?:an? |my |the )?"
 )
 # These report a problem or ask a question, and negate no request.
-_BEFORE_INCIDENTAL = "(?:can|could|has|have|did|does|will|or) not|why [a-z'’]+"
+_BEFORE_INCIDENTAL = (
+    "(?:can|could|has|have|did|does|will|or|(?:do|can) (?:i|you)) not"
+    "|why [a-z'’]+|^(?:is|are)n['’]?t"
+)
 _AFTER_INCIDENTAL = "you|i|we|they|it|the|my|a|have|know|understand|see|find|remember|sure"
 _TURN = r"(?i)\b(?:switch(?:ing|ed)? |turn(?:ing|ed)? ((?:[^ ]+ ){0,3}))"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
-_TERM = rf"¬?(?:[A-Za-z]?[0-9]+(?:\.[0-9]+)*|[{_UNSPACED}]|(?:[^\P{{L}}{_UNSPACED}]|\p{{M}})+)"
+_NUMBER = r"[A-Za-z]?[0-9]+(?:\.[0-9]+)*(?:[A-Za-z]\b)?"
+_WORD = rf"(?:[^\P{{L}}{_UNSPACED}]|\p{{M}})+(?:\+\+|#)?"
+_TERM = f"[¬¦]?(?:{_NUMBER}|[{_UNSPACED}]|{_WORD})"
 _ISOLATE_TERMS = (
     # Phrases become words that have the right antonyms. "You sell" is the same as "I buy".
     Rule(r"(?i)\byou sell\b", "buy", trigger="sell"),
@@ -40,12 +48,14 @@ _ISOLATE_TERMS = (
     Rule(rf"{_TURN}on\b", r"enable \1", trigger="on"),
     Rule(rf"(?i)\b({_NEGATING_PHRASE})", r"\1¬"),
     Rule(rf"(?i)\b((?:{_BEFORE_INCIDENTAL}) )¬|¬({_AFTER_INCIDENTAL})\b", r"\1\2", trigger="¬"),
+    Rule(r"(?i)\b((?:is|are)(?: not|n['’]?t) )¬([a-z]+ing)\b", r"\1\2", trigger="¬"),
+    Rule(r"( [a-z]+ )([A-Z][a-z]+)\b|([ -])([A-HJ-Z])\b", r"\1\3¦\2\4"),
     # The source then always precedes the target, so that word order gives the direction.
-    Rule(r" (?:in)?to((?: [^ ]+){1,3}) from((?: [^ ]+){1,3})", r" from\2 to\1", trigger=" from "),
+    Rule(r"((?: [^ ]+){1,4}) (?:from|instead of)((?: [^ ]+){1,2})", r" from\2\1"),
     Rule("([0-9]),([0-9]{3})", r"\1\2", trigger=","),
     Rule(f"({_TERM})", "\n\\1\n"),
 )
-_REMOVE_MARK = Rule("¬", "", trigger="¬")
+_REMOVE_MARK = Rule("[¬¦]", "")
 STEM_RULE = Rule(r"(?m)([a-z]{3})(?:ing|ed|es|s|e)$", r"\1")
 
 
@@ -73,9 +83,9 @@ def split_terms(text: Text, strings: Strings = PYTHON) -> Terms:
     """Returns the terms of a one-line text.
 
     Example:
-        >>> terms = split_terms("Don't delete PDFs from v2.1")
+        >>> terms = split_terms("Don't delete PDFs in v2.1")
         >>> terms.stems.tolist(), terms.kinds.tolist()
-        (['don', 't', 'delet', 'pdf', 'from', 'v2.1', ''], [0, 2, 1, 4, 0, 3, 0])
+        (['don', 't', 'delet', 'pdf', 'in', 'v2.1', ''], [0, 2, 1, 5, 0, 3, 0])
     """
     marked = strings.apply_rules(strings.clip_text(text, _MAX_BYTES), _ISOLATE_TERMS)
     lowercase = strings.lowercase(strings.apply_rule(marked, _REMOVE_MARK))
@@ -99,7 +109,7 @@ def build_term_index(
     paraphrase_ids: list[list[int]] = []
     kinds, entry_ids = [], []
     for paraphrases, answer in zip(entries, answers, strict=True):
-        for terms in _unmark_variable_numbers(list(map(split_terms, paraphrases)), answer):
+        for terms in _unmark_variables(list(map(split_terms, paraphrases)), answer):
             for word, stem in zip(terms.words, terms.stems, strict=True):
                 if stem not in ids:
                     ids[stem] = len(ids)
@@ -125,14 +135,21 @@ def build_term_index(
     )
 
 
-def _unmark_variable_numbers(paraphrases: list[Terms], answer: str) -> list[Terms]:
-    """Lets any number match, if the paraphrases have different ones and the answer has none."""
-    groups = {frozenset(terms.words[terms.kinds == NUMBER]) for terms in paraphrases} - {
-        frozenset()
-    }
-    if len(groups) < 2 or frozenset.union(*groups) & {*re.findall(r"\w+", answer.lower())}:
-        return paraphrases
-    return [t._replace(kinds=np.where(t.kinds == NUMBER, PLAIN, t.kinds)) for t in paraphrases]
+def _unmark_variables(paraphrases: list[Terms], answer: str) -> list[Terms]:
+    """Lets any number match, if the paraphrases have different ones and the answer has none.
+
+    The same holds for proper nouns.
+    """
+    for kind in (NUMBER, PROPER_NOUN) if len(paraphrases) > 1 else ():
+        groups = {frozenset(terms.words[terms.kinds == kind]) for terms in paraphrases} - {
+            frozenset()
+        }
+        if len(groups) > 1 and frozenset.union(*groups).isdisjoint(
+            re.findall(r"\w+", answer.lower())
+        ):
+            for terms in paraphrases:
+                terms.kinds[terms.kinds == kind] = PLAIN
+    return paraphrases
 
 
 def _list_antonyms(stem: str) -> list[str]:

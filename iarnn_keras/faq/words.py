@@ -1,11 +1,22 @@
 """Splits a message into the words that the request tagger reads."""
 
+from types import ModuleType
+
+import numpy as np
+
 from iarnn_keras.text.rules import PYTHON, Array, Rule, Strings, Text
 
 # A longer message loses its middle. A request is at the start, or after a long introduction.
 _HEAD_BYTES, _TAIL_BYTES = 4000, 1000
+_HEAD_WORDS, _TAIL_WORDS = 600, 200
+# These marks leave no doubt, and the tagger misses some: a quoted line, and a mention in Teams.
+BOILERPLATE_RULES = (
+    Rule(r"(?:^>[^\n]*)?(?:\n *>[^\n]*)+|^>[^\n]*\n", "\n", trigger=">"),
+    Rule("<at(?: [^<>]*)?>[^<>]*</at>", " ", trigger="</at>"),
+)
 _MARK_LINE_BREAKS = (
     Rule("(?i)<br ?/?>|</(?:p|div)>", "\n", trigger="<"),
+    Rule(r"\n[\t\r ]*\n[\t-\r ]*", "\n\n", trigger="\n"),
     Rule("\n", " ¶ ", trigger="\n"),
 )
 # Two spaces split into an empty word, which ends a sentence.
@@ -25,7 +36,7 @@ def flatten_message(message: Text, strings: Strings = PYTHON) -> Text:
     return strings.normalize_spacing(strings.apply_rules("\n" + message, _MARK_LINE_BREAKS))
 
 
-def split_words(text: Text, strings: Strings = PYTHON) -> tuple[Array, Array]:
+def split_words(text: Text, strings: Strings = PYTHON, ops: ModuleType = np) -> tuple[Array, Array]:
     r"""Returns a flattened message's words, and whether each is a `WORD` or a kind of break.
 
     Example:
@@ -33,4 +44,5 @@ def split_words(text: Text, strings: Strings = PYTHON) -> tuple[Array, Array]:
         ['¶', 'hi,', '¶', 'any', 'news?', '', 'Jo']
     """
     words = strings.split(strings.apply_rules(text, _MARK_SENTENCE_ENDS), " ")
+    words = ops.concatenate([words[:_HEAD_WORDS], words[_HEAD_WORDS:][-_TAIL_WORDS:]])
     return words, strings.classify(words, _KIND_PATTERNS)

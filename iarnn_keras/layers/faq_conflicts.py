@@ -52,9 +52,7 @@ def flag_contradictions(matches: TermMatches, request_kinds: Tensor, kinds: Tens
 
     # "Not valid" and "invalid" agree.
     request_negated, negated = flag_kind(NEGATED)
-    has_antonym = ops.max(
-        matches.with_antonym * ops.expand_dims(only_in_paraphrase * (1 - negated), 2), 1
-    )
+    has_antonym = ops.max(matches.with_antonym * ops.expand_dims(1 - negated, 2), 1)
     conflicts.append(ops.max(has_antonym * only_in_request * (1 - request_negated), 1))
 
     # One text negates a shared term, and the other has no negation of any kind.

@@ -30,7 +30,7 @@ class ScoreWeights(NamedTuple):
 
 
 # From `benchmarks/faq_fit.py`.
-WEIGHTS = ScoreWeights(14.42, -6.05, 6.49, 0.2, 0.75, 5.86, 1.55, -12.06, -4.74)
+WEIGHTS = ScoreWeights(15.05, -5.8, 6.55, 0.21, 0.76, 6.02, 1.56, -12.78, -4.93)
 
 
 def select_entries(

@@ -7,12 +7,12 @@ from keras import ops
 
 from iarnn_keras.faq.words import SENTENCE_END, WORD
 from iarnn_keras.layers.base import Tensor
-from iarnn_keras.layers.products import Dense, gather, matmul
+from iarnn_keras.layers.products import Dense, gather
 
 # `BACKGROUND` is the writer's own text beside the request. `SMALL_TALK` is a greeting, thanks or a
 # sign-off. `BOILERPLATE` is a mention, a header, a signature, a notice or a quoted reply.
 REQUEST, BACKGROUND, SMALL_TALK, BOILERPLATE = TAGS = range(4)
-TOKEN_DIM, QUANTIZATION_STEP = 16, 0.15
+TOKEN_DIM, QUANTIZATION_STEP = 16, 0.25
 _UNITS, _STATE_UNITS = 48, 8
 # A sentence is content if a word passes the first probability. It is trimmed by the second.
 _SENTENCE_PROBABILITY, _WORD_PROBABILITY = 0.5, 0.15
@@ -42,17 +42,24 @@ class RequestTagger(keras.layers.Layer):
         self(ops.zeros((1, 1, TOKEN_DIM)), ops.zeros((1, 1), "int32"))
 
     def call(self, vectors: Tensor, sentence_ids: Tensor) -> Tensor:
-        column, row = ops.expand_dims(sentence_ids, 2), ops.expand_dims(sentence_ids, 1)
-        mask, same_sentence = ops.cast(column >= 0, "float32"), ops.cast(column == row, "float32")
-        averaging = same_sentence / ops.sum(same_sentence, 2, keepdims=True)
+        mask = ops.expand_dims(ops.cast(sentence_ids >= 0, "float32"), 2)
+        sentence_count, row_count = ops.max(sentence_ids) + 2, ops.shape(vectors)[0]
+        segment_ids = sentence_ids + 1 + ops.expand_dims(ops.arange(row_count) * sentence_count, 1)
+
+        def average_by_sentence(values: Tensor) -> Tensor:
+            values = ops.reshape(ops.concatenate([values, mask], 2), (-1, _UNITS + 1))
+            flat_ids = ops.reshape(segment_ids, [-1])
+            sums = ops.segment_sum(values, flat_ids, row_count * sentence_count)
+            return gather(sums[:, :-1] / ops.maximum(sums[:, -1:], 1.0), segment_ids)
+
         first, second, third = self.convolutions
 
         states = first(vectors * mask) * mask
-        states += second(ops.concatenate([states, matmul(averaging, states)], 2)) * mask
+        states += second(ops.concatenate([states, average_by_sentence(states)], 2)) * mask
         forward, backward = ops.split(self.events(4 * states - 4) * mask, 2, axis=2)
         before = ops.cumsum(forward, 1)
         after = ops.sum(backward, 1, keepdims=True) - ops.cumsum(backward, 1)
-        context = [matmul(averaging, states), ops.tanh(before), ops.tanh(after)]
+        context = [average_by_sentence(states), ops.tanh(before), ops.tanh(after)]
         states += third(ops.concatenate([states, *context], 2) * mask)
         return self.logits(states)
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from keras import ops
 
 from iarnn_keras.faq.pipeline import CONFLICT_PENALTY
-from iarnn_keras.faq.terms import NAME, PLAIN
+from iarnn_keras.faq.terms import NAME, PLAIN, PROPER_NOUN
 from iarnn_keras.inference.model_files import TAGGER_FILE
 from iarnn_keras.layers import faq_score, request_tagger
 from iarnn_keras.layers.base import Tensor
@@ -31,7 +31,7 @@ SIGNATURES = "find_requests", "select_entries", "score_entries"
 
 
 class FaqGraph:
-    """The three steps that `FaqPipeline` calls, and whose arguments it documents by example.
+    """The three steps that `FaqPipeline` calls.
 
     Args:
         directory: The bundled model's directory that has the tagger's weights.
@@ -121,9 +121,11 @@ class FaqGraph:
         columns = [static_features, ops.transpose(pair_logits), ops.stack(coverages, 1)]
         features = ops.concatenate(columns, 1)
 
-        if not self._is_multilingual:  # A name may be typed in lower case, as in "sftp".
-            is_name = request_is_term & request_is_unknown & (request_kinds == PLAIN)
-            request_kinds = ops.where(is_name, NAME, request_kinds)
+        # In another language, any noun may be capitalized, and the lexicon lacks ordinary words.
+        if not self._is_multilingual:
+            is_name = request_is_term & request_is_unknown & (request_kinds == PLAIN)  # as "sftp"
+            request_kinds = ops.where(is_name | (request_kinds == PROPER_NOUN), NAME, request_kinds)
+            paraphrase_kinds = ops.where(paraphrase_kinds == PROPER_NOUN, NAME, paraphrase_kinds)
         has_conflict = flag_contradictions(matches, request_kinds, paraphrase_kinds)
         has_conflict |= flag_reversals(matches.with_paraphrase, request_idf, embeddings)
         has_conflict &= exact_matches == 0

@@ -13,7 +13,7 @@ import tqdm
 
 from iarnn_keras.data.documents.files import SUFFIXES, DocumentFiles
 from iarnn_keras.data.documents.records import DocumentRecords
-from iarnn_keras.data.terms import extract_subword_terms, extract_terms
+from iarnn_keras.data.terms import extract_subword_terms, extract_terms, fold_text
 from iarnn_keras.errors import InputError, summarize_error
 from iarnn_keras.inference.arguments import check_top_k, resolve_threshold, to_text_list
 from iarnn_keras.inference.language import flag_non_english, sample_prefixes
@@ -34,7 +34,7 @@ from iarnn_keras.text.rules import PYTHON
 # A search scans for new files if the last scan is this old, and took a small part of that time.
 _MIN_SCAN_INTERVAL_SECONDS, _MAX_SCAN_FRACTION = 1.0, 0.05
 _FILES_PER_TRANSACTION, _LANGUAGE_SAMPLE_SIZE = 200, 6
-_MAX_QUESTION_BYTES = 2000
+_MAX_QUESTION_BYTES, _MAX_COPIES = 2000, 10
 
 logger = logging.getLogger(__name__)
 
@@ -101,7 +101,9 @@ class DocumentIndex:
         self._retriever = self._update_store(None)
         if not len(self):
             name = documents if isinstance(documents, str | os.PathLike) else "`documents`"
-            raise InputError(f"{name}: no text was found. The formats are {', '.join(SUFFIXES)}")
+            raise InputError(
+                f"{name}: no document with text was found. The formats are {', '.join(SUFFIXES)}"
+            )
 
     def __len__(self) -> int:
         """Returns the number of passages."""
@@ -120,7 +122,9 @@ class DocumentIndex:
         Raises:
             InputError: If `question` isn't a string, or `top_k` isn't a count.
         """
-        check_top_k(-1 if top_k is None else top_k)
+        if top_k is None:
+            raise InputError("`top_k` must be a non-negative integer. Received: top_k=None")
+        check_top_k(top_k)
         question = PYTHON.clip_text(to_text_list([question])[0], _MAX_QUESTION_BYTES)
         stored, bm25_scores = self.retrieve(question, max(scoring.RETRIEVED_COUNT, 2 * top_k))
         if not stored:
@@ -155,20 +159,25 @@ class DocumentIndex:
         """Returns BM25's best passages and their scores. Of equal passages, it keeps one."""
         if time.monotonic() > self._next_scan_time:
             self._refresh_unless_busy()
+        question = fold_text(question)
         terms = [*extract_terms([question])[0], *extract_subword_terms(question)]
-        for is_last_attempt in (False, True):
-            ids, scores = self._retriever.find_passages(terms, count)
-            passages = self._store.get_passages(ids)
-            is_current = [
-                bool(p and p.version == self.source.get_version(p.name)) for p in passages
-            ]
-            if all(is_current) or is_last_attempt or not self._refresh_unless_busy():
+        matches, is_outdated = self._find_current(terms, count)
+        if is_outdated and self._refresh_unless_busy():
+            matches, _ = self._find_current(terms, count)
+        return [item for item, _ in matches], np.array([score for _, score in matches])
+
+    def _find_current(self, terms: list[str], count: int) -> tuple[list[Any], bool]:
+        """Returns distinct passages of unchanged files with scores, and whether any had changed."""
+        matches, is_outdated = dict[tuple[str, str], Any](), False
+        for passage_id, score in self._retriever.find_passages(terms, _MAX_COPIES * count):
+            item = self._store.get_passage(passage_id)
+            if item and item.version == self.source.get_version(item.name):
+                matches.setdefault(item.passage[:2], (item, score))
+            else:
+                is_outdated = True
+            if len(matches) == count:
                 break
-        distinct: dict[tuple[str, str], tuple[StoredPassage, float]] = {}
-        for item, score, is_kept in zip(passages, scores, is_current, strict=True):
-            if item and is_kept:
-                distinct.setdefault(item.passage[:2], (item, score))
-        return [item for item, _ in distinct.values()], np.array([s for _, s in distinct.values()])
+        return list(matches.values()), is_outdated
 
     def _refresh_unless_busy(self) -> bool:
         """While one thread indexes, the others search the files that haven't changed."""
@@ -211,7 +220,7 @@ class DocumentIndex:
         except Exception as error:  # A parser's failure on one file must not stop the others.
             cause = f"{self.source.get_path(name)}: {summarize_error(error)}"
             return Document(name, version, error=cause)
-        texts = [f"{passage.heading} {passage.text}" for passage in passages]
+        texts = [fold_text(f"{passage.heading} {passage.text}") for passage in passages]
         terms = extract_terms(texts)
         if flag_non_english(sample_prefixes(texts, _LANGUAGE_SAMPLE_SIZE)).any():
             terms = [[*row, *extract_subword_terms(t)] for row, t in zip(terms, texts, strict=True)]

@@ -8,16 +8,18 @@ import numpy as np
 from iarnn_keras.inference.model_selection import select_scorer
 from iarnn_keras.inference.ranking import flag_unknown_language
 from iarnn_keras.inference.scorer import PlattScaling, Scorer
-from iarnn_keras.search.passages import HEADING_SEPARATOR, Passage
+from iarnn_keras.search.passages import Passage
 from iarnn_keras.sorting import find_top_k
 
 RETRIEVED_COUNT, SHORTLIST_SIZE = 20, 5
 # From `benchmarks/search.py fit`. The weights are those of the passage's logit, its best
 # sentence's, and its BM25 score over the best one.
-WEIGHTS = np.array([1.16, 0.47, 3.0])
-CALIBRATION = PlattScaling(slope=0.175, offset=1.37, threshold=0.25, margin_slope=3.73)
+WEIGHTS = np.array([1.19, 0.48, 3.13])
+CALIBRATION = PlattScaling(slope=0.133, offset=1.74, threshold=0.25, margin_slope=4.86)
 # "No passage" competes with this score, so that a poor match with no rival isn't probable.
 _NO_PASSAGE_SCORE = -2.5
+# Close rivals often give the same answer, so they count at most as one that ties with the best.
+_MIN_LOG_SOFTMAX = np.log(0.5)
 
 
 class PassageScores(NamedTuple):
@@ -63,9 +65,11 @@ def score_passages(
 
 
 def compute_margins(scores: np.ndarray) -> np.ndarray:
-    """Returns the log softmax of descending scores, among the shortlist and "no passage"."""
-    return scores - np.logaddexp.reduce(scores[:SHORTLIST_SIZE], initial=_NO_PASSAGE_SCORE)
+    """Returns the log probability of each of descending scores against its rivals."""
+    log_softmax = scores - np.logaddexp.reduce(scores[:SHORTLIST_SIZE])
+    log_softmax += max(_MIN_LOG_SOFTMAX - log_softmax[0], 0)
+    return log_softmax - np.logaddexp(0, _NO_PASSAGE_SCORE - scores)
 
 
 def _add_heading(text: str, heading: str) -> str:
-    return f"{heading.rpartition(HEADING_SEPARATOR)[2]}: {text}" if heading else text
+    return f"{heading}: {text}" if heading else text

@@ -62,12 +62,12 @@ class Retriever(NamedTuple):
     passage_ids: np.ndarray
     state: str  # identifies that set of passages
 
-    def find_passages(self, terms: list[str], count: int) -> tuple[list[int], np.ndarray]:
+    def find_passages(self, terms: list[str], count: int) -> Iterable[tuple[int, float]]:
         """Returns the ids and the scores of up to `count` passages that have a term."""
         scores = self.bm25.get_scores_from_ids(self.bm25.get_tokens_ids(list(dict.fromkeys(terms))))
         rows = np.flatnonzero(scores)
         rows = rows[find_top_k(scores[rows], count)]
-        return self.passage_ids[rows].tolist(), scores[rows]
+        return zip(self.passage_ids[rows].tolist(), scores[rows].tolist(), strict=True)
 
 
 def get_cache_file(key: str) -> Path:
@@ -117,17 +117,14 @@ class PassageStore:
                 rows = zip(itertools.repeat(key), map(json.dumps, passages), map(" ".join, terms))
                 database.executemany("INSERT INTO passages VALUES (NULL, ?, ?, ?)", rows)
 
-    def get_passages(self, ids: Sequence[int]) -> list[StoredPassage | None]:
-        """Returns the passage with each id, or None if it was deleted."""
-        query = (
-            "SELECT name, version, content FROM passages JOIN documents USING (name) WHERE id = ?"
-        )
+    def get_passage(self, passage_id: int) -> StoredPassage | None:
+        """Returns a passage, or None if it was deleted."""
+        query = "SELECT name, version, content FROM passages JOIN documents USING (name) WHERE id=?"
         with self._transact() as database:
-            rows = [database.execute(query, [passage_id]).fetchone() for passage_id in ids]
-        return [
-            row and StoredPassage(os.fsdecode(row[0]), _untag(row[1]), Passage(*json.loads(row[2])))
-            for row in rows
-        ]
+            row = database.execute(query, [passage_id]).fetchone()
+        return row and StoredPassage(
+            os.fsdecode(row[0]), _untag(row[1]), Passage(*json.loads(row[2]))
+        )
 
     def load_retriever(self, current: Retriever | None) -> Retriever:
         """Returns the index of the stored passages: `current`, the stored one, or a new one."""

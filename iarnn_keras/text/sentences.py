@@ -2,9 +2,11 @@
 
 import regex
 
-# A full stop ends no sentence after an initial or a title.
+# A full stop ends no sentence after an initial or a common abbreviation.
 _SENTENCE_BOUNDARY = regex.compile(
-    r"(?<=[.?!][\"'”’)]?)(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|St|No|vs)\.)\s+(?=[\"'“(]?[\p{Lu}\p{Lo}\d])"
+    r"(?<=[.?!][\"'”’)]?)"
+    r"(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|St|No|vs|Fig|e\.g|i\.e|approx|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.)"
+    r"\s+(?=[\"'“(]?[\p{Lu}\p{Lo}\d])"
     r"|(?<=[。？！])\s*|(?<!\s)[^\S\n]*+\n\s*"
 )
 

@@ -100,7 +100,7 @@ def test_file_and_pattern_select_documents(directory, reranker):
 
 
 def test_limits_and_empty_collections_are_reported(directory, reranker, monkeypatch, caplog):
-    for source, message in {"none": "no such file", "*.rst": "no text was found"}.items():
+    for source, message in {"none": "no such file", "*.rst": "no document with text"}.items():
         with pytest.raises(ik.InputError, match=message):
             ik.DocumentIndex(directory / source, reranker)
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 70)
@@ -175,7 +175,10 @@ def test_evaluate_command_scores_expected_paths(directory, iarnn, tmp_path):
     rows = [f"{QUESTION},hr/leave.md", "Is parking free?,docs/travel.txt", "Who wrote Emma?,"]
     (tmp_path / "test.csv").write_text("\n".join(["Question,Path", *rows]))
     flags = "evaluate", "--documents=docs", "--test=test.csv"
-    assert "33.3% correct, 33.3% incorrect, 33.3% abstained" in iarnn(*flags, "--output_dir=out")[1]
+    assert (
+        "33.3% correct answers, 33.3% incorrect, 33.3% abstained"
+        in iarnn(*flags, "--output_dir=out")[1]
+    )
     metrics = json.loads((tmp_path / "out/metrics.json").read_bytes())
     assert (metrics["p_at_1"], metrics["missed"]) == (0.5, ["Is parking free?"])
     (tmp_path / "test.csv").write_text("question,path\nWhy?,hr/other.md")
@@ -196,3 +199,31 @@ def test_server_gives_relative_paths_and_finds_new_files(directory):
         assert search(QUESTION)["ranking"][0]["path"] == "hr/leave.md"
         (directory / "pets.md").write_text("Dogs are welcome on Fridays.")
         wait_until(lambda: search("Are dogs welcome?")["has_answer"])
+
+
+def test_ask_answers_when_several_documents_agree(reranker):
+    records = [{"text": f"{SENTENCE} {rest}"} for rest in ("", "Ask HR.", "Thanks.", "See above.")]
+    assert ik.DocumentIndex(records, reranker).ask(QUESTION)["text"] == SENTENCE
+
+
+def test_copies_do_not_displace_other_passages(reranker):
+    records = [*[{"text": "Carry over leave: much leave."}] * 25, {"text": SENTENCE}]
+    assert len(ik.DocumentIndex(records, reranker).search(QUESTION)) == 2
+
+
+def test_outer_heading_tells_equal_passages_apart(tmp_path, reranker):
+    for city in ("Berlin", "Paris", "Rome"):
+        (tmp_path / f"{city}.md").write_text(f"# {city} office\n\n## Hours\n\nWe open at nine.")
+    assert "Paris" in ik.DocumentIndex(tmp_path, reranker).ask("When does Paris open?")["path"]
+
+
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        ("The cafe\u0301 is shut.", "cafe"),
+        ("Re\u00adfunds.", "refund"),
+        ("Set max_retry.", "retry"),
+    ],
+)
+def test_accents_soft_hyphens_and_underscores_do_not_hide_a_term(reranker, text, question):
+    assert ik.DocumentIndex([{"text": text}], reranker).search(question)

@@ -25,7 +25,7 @@ carry [over](/rules). Ask `hr`.
 
 | Grade | Days |
 | --- | --- |
-| Senior | 30 |
+| Senior | 30. |
 
 <!-- A comment. -->
 ```sh
@@ -41,7 +41,7 @@ HTML = """<html><head><title>Site</title><style>p { color: red }</style></head>
  class="x">You get 25&nbsp;days. Up to <em>five</em> days
 carry <a href="/rules">over</a>. Ask hr.
 <table><tr><th>Grade<th>Days
-<tr><td><p>Senior</p><td>30</table>
+<tr><td><p>Senior</p><td>30.</table>
 <pre>leave --list</pre></main><footer>Imprint.</footer>"""
 RST = """=====
 Leave
@@ -73,7 +73,7 @@ def list_sentences(blocks):
 )
 def test_markup_gives_only_content(read, text, lines):
     sentences = ["You get 25 days.", "Up to five days carry over.", "Ask hr."]
-    sentences += ["Grade: Senior; Days: 30", "leave --list"]
+    sentences += ["Grade: Senior; Days: 30.", "leave --list"]
     assert list_sentences(read(text)) == [(HEADING, *p) for p in zip(sentences, lines, strict=True)]
 
 
@@ -140,3 +140,28 @@ def test_passages_have_every_sentence_once_with_its_line(parts):
 def test_any_text_is_read_without_error(text):
     for read in (read_markdown, read_plain_text, read_html):
         assert all(sentence.strip() for _, sentence, _ in list_sentences(read(text)))
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "expected"),
+    [
+        (
+            read_plain_text,
+            "We open at 9.\n\nDogs are welcome\n\nEat.",
+            ["We open at 9.", "Dogs are welcome", "Eat."],
+        ),
+        (
+            read_plain_text,
+            "1.1. Why?\n1.2. How?\n\n1.1. Why?\n\nFor fun.\n\n1.2. How?\n\nSo.",
+            ["For fun.", "So."],
+        ),
+        (read_plain_text, "Travel . . . . . . . 12\n\nDue on Jan. 5.", ["Due on Jan. 5."]),
+        (read_markdown, "# Contact\n\n[hr@example.com](mailto:hr@example.com)", ["hr@example.com"]),
+        (read_markdown, "Run:\n\n```\n# first\nmake. Go\n```", ["Run:\n# first\nmake. Go"]),
+        (read_markdown, "--- \n\ntitle: A\n---\n:::tip\nSave.\n:::", ["Save."]),
+        (read_html, "<p><a href=x>A</p><p>Nine and<br>five.", ["Nine and five."]),
+        (read_html, "<div class=navfooter>Next</div><li>1. <a href=x>Intro</a></li><p>7", ["7"]),
+    ],
+)
+def test_content_is_kept_and_navigation_is_not(read, text, expected):
+    assert [sentence for _, sentence, _ in list_sentences(read(text))] == expected

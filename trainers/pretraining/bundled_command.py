@@ -38,7 +38,7 @@ class _Recipe(NamedTuple):
     label_logits: float
     settings: dict[str, Any]
     old_weight_fraction: float  # Averaging with the starting weights limits forgetting.
-    faq_calibration: PlattScaling | None  # from `benchmarks/faq_abstention.py --fit`
+    faq_calibration: PlattScaling | None  # from `benchmarks/faq_fit.py --calibration`
 
 
 _RECIPES = {
@@ -54,7 +54,7 @@ _RECIPES = {
         8.0,
         {"learning_rate": 0.003},
         0.0,
-        PlattScaling(0.228, -1.427, 0.55, 0.631),
+        PlattScaling(0.199, -1.356, 0.55, 0.681),
     ),
 }
 

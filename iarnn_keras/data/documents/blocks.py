@@ -10,6 +10,7 @@ class Block(NamedTuple):
     line: int | None  # of its first character, from 1. A PDF has none.
     heading_level: int = 0  # lower for an outer heading, and 0 for text
     page: int | None = None  # in a PDF, from 1
+    is_code: bool = False
 
 
 def format_table_row(header: list[str], cells: list[str]) -> str:

@@ -37,6 +37,8 @@ class DocumentFiles:
 
     def __init__(self, source: PathLike) -> None:
         self._source = path = Path(source).expanduser()
+        if not str(source).strip():
+            raise InputError("Expected a directory, a file or a pattern. Received: an empty path")
         if path.is_dir():
             self.root, self._pattern = path, "**"
         elif path.exists():
@@ -99,7 +101,9 @@ class DocumentFiles:
             raise InputError(f"{path}: the file has over {limit // 10**6} MB")
         if suffix == ".pdf":
             return pdf.read_pdf(path)
-        text = read_text(path, None).replace("\r\n", "\n").replace("\r", "\n")
+        text = (
+            read_text(path, None, can_name_encoding=False).replace("\r\n", "\n").replace("\r", "\n")
+        )
         if suffix in _HTML:
             return html.read_html(text)
         return markdown.read_markdown(text) if suffix in _MARKDOWN else read_plain_text(text)

@@ -13,16 +13,18 @@ _SKIPPED_TAGS = {
     "template",
     "noscript",
     "svg",
-    "button",
     "select",
 }
 _SKIPPED_ROLES = {"navigation", "banner", "contentinfo", "search", "menu"}
-_SKIPPED_CLASS = re.compile(r"(?i)(?<!\S)(?:headerlink|breadcrumbs?|navbar|sidebar|toc)(?!\S)")
+_SKIPPED_CLASS = re.compile(
+    r"(?i)(?<!\S)(?:headerlink|breadcrumbs?|nav(?:bar|header|footer)|sidebar|toc)(?!\S)"
+)
 _VOID_TAGS = {"area", "br", "hr", "img", "input", "link", "meta", "source", "wbr", "col", "embed"}
+_INLINE_TEXT = {"br": " ", "sup": "^"}
 _HEADING_LEVELS = {"title": 1} | {f"h{level}": level for level in range(1, 7)}
 _BLOCK_TAGS = {
     *_HEADING_LEVELS,
-    *"p div li dt dd br hr pre blockquote section article main aside header table ul ol".split(),
+    *"p div li dt dd hr pre blockquote section article main aside header table ul ol".split(),
     *"figcaption caption summary details address body".split(),
 }
 
@@ -34,6 +36,11 @@ def read_html(text: str, first_line: int = 1) -> list[Block]:
     parser.close()
     parser.end_block()
     return parser.main_blocks or parser.blocks
+
+
+def is_page_link(target: object) -> bool:
+    """Whether a link leads to a page. An e-mail address or a phone number is content."""
+    return isinstance(target, str) and not target.startswith(("mailto:", "tel:"))
 
 
 class _OpenElement:
@@ -57,8 +64,10 @@ class _ContentParser(html.parser.HTMLParser):
         super().__init__()
         self.blocks, self.main_blocks = list[Block](), list[Block]()
         self._skipped, self._main, self._link = _OpenElement(), _OpenElement(), _OpenElement()
+        self._preformatted = _OpenElement()
         self._line_offset, self._first_line, self._last_line = first_line - 1, 0, 0
         self._pieces, self._has_own_words, self._heading_level = list[str](), False, 0
+        self._has_link = False
         self._header, self._cell_starts, self._is_header = list[str](), list[int](), True
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -75,14 +84,18 @@ class _ContentParser(html.parser.HTMLParser):
             is_skipped |= bool(_SKIPPED_CLASS.search(attributes.get("class") or ""))
         self._skipped.enter(tag, is_skipped)
         self._main.enter(tag, tag == "main" or attributes.get("role") == "main")
-        self._link.enter(tag, tag == "a" and "href" in attributes)
+        self._link.enter(tag, tag == "a" and is_page_link(attributes.get("href")))
+        self._preformatted.enter(tag, tag == "pre")
+        if self._pieces and tag in _INLINE_TEXT:
+            self._pieces.append(_INLINE_TEXT[tag])
 
     def handle_endtag(self, tag: str) -> None:
         if tag == "tr" or (tag in _BLOCK_TAGS and not self._is_in_short_cell(tag)):
             self.end_block()
             self._heading_level *= tag not in _HEADING_LEVELS
-        for element in (self._skipped, self._main, self._link):
+        for element in (self._skipped, self._main, self._link, self._preformatted):
             element.leave(tag)
+        self._link.depth *= tag not in ("p", "li")  # A link that wasn't closed ends here.
 
     def handle_data(self, data: str) -> None:
         if self._skipped.depth:
@@ -93,7 +106,8 @@ class _ContentParser(html.parser.HTMLParser):
         # A tag may span lines too.
         self._pieces.append("\n" * (line - self._last_line) + data)
         self._last_line = line + data.count("\n")
-        self._has_own_words |= not self._link.depth and any(map(str.isalnum, data))
+        self._has_link |= bool(self._link.depth)
+        self._has_own_words |= not self._link.depth and any(map(str.isalpha, data))
 
     def end_block(self) -> None:
         """Adds the text since the last block, unless all its words are in links."""
@@ -104,14 +118,16 @@ class _ContentParser(html.parser.HTMLParser):
             self._header = cells if self._is_header else self._header
             self._first_line += text.count("\n", 0, len(text) - len(text.lstrip()))
             text = "" if self._is_header else format_table_row(self._header, cells)
-        if text.strip() and (self._has_own_words or self._heading_level):
-            self.blocks.append(Block(text, self._first_line, self._heading_level))
+        if text.strip() and (self._has_own_words or not self._has_link or self._heading_level):
+            is_code = bool(self._preformatted.depth)
+            self.blocks.append(Block(text, self._first_line, self._heading_level, None, is_code))
             self.main_blocks += self.blocks[-1:] if self._main.depth else []
         self._pieces, self._has_own_words, self._cell_starts, self._is_header = [], False, [], True
+        self._has_link = False
 
     def _is_in_short_cell(self, tag: str) -> bool:
         """A cell's paragraphs stay in its row. Other blocks mean that the table is only layout."""
-        is_inside = bool(self._cell_starts) and tag in ("p", "div", "br")
+        is_inside = bool(self._cell_starts) and tag in ("p", "div")
         if is_inside and self._pieces:
             self._pieces.append(" ")
         return is_inside

@@ -9,11 +9,13 @@ import markdown_it
 from markdown_it.token import Token
 
 from iarnn_keras.data.documents.blocks import Block, format_table_row
-from iarnn_keras.data.documents.html import read_html
+from iarnn_keras.data.documents.html import is_page_link, read_html
 
 _FRONT_MATTER = re.compile(
-    r"\A(---|\+\+\+)\n(?=[\w\"#\[-])(?s:.*?)\n(?:\1|\.\.\.) *$", re.MULTILINE
+    r"\A(---|\+\+\+) *\n(?=\s*+(?:#|[\w\"-]++ *[:=]))(?s:.*?)\n(?:\1|\.\.\.) *$", re.MULTILINE
 )
+# The lines that open an admonition in MkDocs and Docusaurus, and MDX's imports.
+_DIRECTIVE = re.compile(r"^(?:!!! .*|:::.*|import .* from ['\"]\S*)$", re.MULTILINE)
 _HEADING_ID = re.compile(r"\{#[^{}]*\}\Z")
 _INLINE_MARKUP = re.compile(r"[\[`*_<&\\~]")
 
@@ -21,6 +23,7 @@ _INLINE_MARKUP = re.compile(r"[\[`*_<&\\~]")
 def read_markdown(text: str) -> Iterator[Block]:
     """Yields the blocks, but for front matter and list items that are only links."""
     text = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
+    text = _DIRECTIVE.sub("", text)
     references: dict = {}
     tokens = _create_parser(has_inline=False).parse(text, references)
     header, cells, line = list[str](), list[str](), 1
@@ -42,7 +45,7 @@ def read_markdown(text: str) -> Iterator[Block]:
                 yield Block(format_table_row(header, cells), line)
                 cells = []
             case "fence" | "code_block", _:
-                yield Block(token.content, line + (token.type == "fence"))
+                yield Block(token.content, line + (token.type == "fence"), is_code=True)
             case "html_block", _:
                 yield from read_html(token.content, line)
 
@@ -58,14 +61,16 @@ def _remove_markup(content: str, references: dict) -> tuple[str, bool]:
     """Returns the text, and whether all its words are in links."""
     if not _INLINE_MARKUP.search(content):
         return content, False
-    pieces, link_depth, has_own_words = [], 0, False
+    pieces, is_in_link, has_link, has_own_words = [], False, False, False
     for token in _create_parser(has_inline=True).parseInline(content, references)[0].children or ():
-        link_depth += token.nesting if token.tag == "a" else 0
-        if token.type in ("text", "code_inline"):
+        if token.tag == "a":
+            is_in_link = is_page_link(token.attrs.get("href"))
+            has_link |= is_in_link
+        elif token.type in ("text", "code_inline"):
             pieces.append(token.content)
-            has_own_words |= not link_depth and any(map(str.isalpha, token.content))
+            has_own_words |= not is_in_link and any(map(str.isalpha, token.content))
         elif token.tag == "br":
             pieces.append("\n")
         elif token.type == "html_inline" and token.content.lower().startswith("<br"):
             pieces.append(" ")
-    return "".join(pieces), not has_own_words and "[" in content
+    return "".join(pieces), has_link and not has_own_words

@@ -17,7 +17,7 @@ from iarnn_keras.data.documents.plain_text import split_unwrapped_lines
 from iarnn_keras.errors import InputError, summarize_error
 
 _MIN_HEADING_SCALE, _MAX_HEADING_LENGTH = 1.15, 120
-_MIN_REPEATS = 3  # of a running header or footer, which must also be on half of the pages
+_MIN_REPEATS = 3  # of a running header or footer
 _LINE, _NUMBER = re.compile(r"\S[^\r\n]*"), re.compile(r"\d+")
 _HYPHENS = str.maketrans(dict.fromkeys("\x02\ufffe", "-\n"))  # as PDFium marks a line's last one
 
@@ -45,7 +45,7 @@ def read_pdf(path: Path) -> Iterator[Block]:
     for number, page in enumerate(_remove_running_lines(pages), start=1):
         for level, group in itertools.groupby(page, lambda line: levels.get(line.height, 0)):
             texts = "\n".join(line.text for line in group).translate(_HYPHENS).split("\n")
-            if level and len(title := " ".join(texts)) <= _MAX_HEADING_LENGTH:
+            if level and len(title := "\n".join(texts)) <= _MAX_HEADING_LENGTH:
                 yield Block(title, None, level, number)
             else:
                 yield from (
@@ -67,16 +67,16 @@ def _read_lines(text_page: Any) -> list[_Line]:
 
 
 def _remove_running_lines(pages: list[list[_Line]]) -> Iterator[list[_Line]]:
-    """Drops a page's first or last line if, but for its numbers, many pages have it."""
+    """Drops a page's first or last line if, but for its numbers, several pages have it."""
 
     def get_key(line: _Line) -> str:
         return _NUMBER.sub("0", line.text)
 
     edges = (line for page in pages if len(page) > 1 for line in (page[0], page[-1]))
-    counts, min_count = collections.Counter(map(get_key, edges)), max(_MIN_REPEATS, len(pages) / 2)
+    counts = collections.Counter(map(get_key, edges))
     for page in pages:
         yield [
             line
             for index, line in enumerate(page)
-            if 0 < index < len(page) - 1 or counts[get_key(line)] < min_count
+            if 0 < index < len(page) - 1 or counts[get_key(line)] < _MIN_REPEATS
         ]

@@ -7,9 +7,13 @@ from iarnn_keras.data.documents.blocks import Block
 
 _PARAGRAPH = re.compile(r"^[^\S\n]*+\S.*(?:\n[^\S\n]*+\S.*)*+", re.MULTILINE)
 _RULE = re.compile(r"\s*+([-=~^*#+_\"'`])\1{2,}\s*")
-_LIST_MARKER = re.compile(r"\s*+(?:[-*+•◦▪–]|\d{1,2}[.)])\s")
-# A short line by itself, with no digit but its numbering and no punctuation but a final mark.
-_BARE_HEADING = re.compile(r"(?:#{1,6} .{1,100}|(?:\d[\d.]{0,8} )?[^\W\d_][^\d.:;,!。，]{0,60}:?)")
+_LIST_MARKER = re.compile(r"\s*+(?:[-*+•◦▪–]|\d{1,2}(?:\.\d+)*[.)]|\d+(?:\.\d+)+)\s")
+# A paragraph that isn't indented, and is marked, numbered by section, or a question.
+_MARKED_HEADING = re.compile(
+    r"(?s)#{1,6} [^\n]{1,150}|\d+(?:\.\d+)+\.?\s(?!.*\n\s*\d).{1,200}(?<![.:])|\S[^.]{1,150}\?"
+)
+_TITLE_WORDS = re.compile(r"(?:\d+\. )?([^\W\d_]+(?:[ &-]{1,3}[^\W\d_]+){0,7})")
+_MINOR_WORDS = {"a", "an", "and", "for", "in", "of", "on", "or", "the", "to", "with"}
 _BARE_HEADING_LEVEL = 9
 # These directives, with their indented content, and link targets hold no text of the document.
 _RST_NAVIGATION = re.compile(
@@ -20,7 +24,7 @@ _MIN_WRAPPED_FRACTION, _MIN_WRAPPED_WIDTH = 0.6, 40
 
 
 def read_plain_text(text: str) -> Iterator[Block]:
-    """Yields the blocks. A heading is underlined, or is a short line that text follows."""
+    """Yields the blocks. A heading is underlined, or looks like a title and has text after it."""
     text = _RST_NAVIGATION.sub(lambda match: "\n" * match[0].count("\n"), text)
     line, offset, levels = 1, 0, dict[str, int]()
     paragraphs, follows_heading = list(_PARAGRAPH.finditer(text)), False
@@ -33,8 +37,8 @@ def read_plain_text(text: str) -> Iterator[Block]:
             level = levels.setdefault(f"{underline[1]}{start}", len(levels) + 1)
             yield Block(title, line + start, level)
             start += 2
-        elif len(lines) == 1 and following and not follows_heading and _is_heading(title):
-            yield Block(title.strip("# :"), line, _BARE_HEADING_LEVEL)
+        elif following and _is_heading(paragraph[0].rstrip(), follows_heading):
+            yield Block(paragraph[0].strip("# "), line, _BARE_HEADING_LEVEL)
             follows_heading = True
             continue
         follows_heading = False
@@ -59,5 +63,12 @@ def split_unwrapped_lines(lines: list[str]) -> Iterator[tuple[int, str]]:
             start = end
 
 
-def _is_heading(line: str) -> bool:
-    return bool(_BARE_HEADING.fullmatch(line)) and not line[0].islower()
+def _is_heading(text: str, follows_heading: bool) -> bool:
+    """A title with no mark has one or two words, or is in title case, unlike a short statement."""
+    if _MARKED_HEADING.fullmatch(text):
+        return True
+    if follows_heading or not (match := _TITLE_WORDS.fullmatch(text)):
+        return False
+    words = [word for word in match[1].split() if word not in _MINOR_WORDS]
+    capitals = [word[0].isupper() for word in words if word[0].isalpha()]
+    return match[1][0].isupper() and (len(words) <= 2 or all(capitals))

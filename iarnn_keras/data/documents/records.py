@@ -17,7 +17,7 @@ class DocumentRecords:
 
     def __init__(self, records: Iterable[Mapping[str, Any]]) -> None:
         self._records: dict[str, dict[str, Any]] = {}
-        for index, record in enumerate(records):
+        for index, record in enumerate(records if isinstance(records, Iterable) else [records]):
             if not isinstance(record, Mapping) or not isinstance(record.get("text"), str):
                 raise InputError(
                     f"Document {index}: expected a dict with a string as its `text`. For files, "
@@ -32,7 +32,7 @@ class DocumentRecords:
         return "1"
 
     def get_path(self, name: str) -> str:
-        return str(self._records[name].get("path", name))
+        return str(self._records[name].get("path") or name)
 
     def get_fields(self, name: str) -> dict[str, Any]:
         return {

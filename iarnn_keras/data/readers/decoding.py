@@ -44,13 +44,16 @@ def open_binary(path: Path) -> Iterator[Any]:
         raise InputError(f"{path}: damaged gzip file ({error})") from error
 
 
-def read_text(path: Path, encoding: str | None) -> str:
+def read_text(path: Path, encoding: str | None, can_name_encoding: bool = True) -> str:
     """Decodes a file with `encoding`, or with the one that chardet detects."""
     check_file(path)
     with open_binary(path) as file:
         content = file.read(table.MAX_BYTES + 1 if path.suffix.lower() == ".gz" else -1)
     table.check_bytes(path, len(content))
-    name, advice = encoding, "Save the file as UTF-8, or name its `encoding=`"
+    name, advice = (
+        encoding,
+        "Save the file as UTF-8" + ", or name its `encoding=`" * can_name_encoding,
+    )
     if name is None:
         result = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)
         name = result["encoding"] or "utf-8"
@@ -68,8 +71,8 @@ def read_text(path: Path, encoding: str | None) -> str:
         raise InputError(f"{path}, line {line_number}: a NUL character, so not text in {name}")
     if not encoding and not name.lower().startswith("utf") and not content.isascii():
         sample = next((word for word in text.split() if not word.isascii()), "")[:30]
-        message = "%s: read as %s, which gives %r. If that is wrong, name the file's `encoding=`"
-        logger.warning(message, path, name, sample)
+        message = "%s: read as %s, which gives %r. If that is wrong: %s"
+        logger.warning(message, path, name, sample, advice)
     return text
 
 

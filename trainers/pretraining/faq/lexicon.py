@@ -18,6 +18,11 @@ add attach | remove delete detach
 create restore recover | delete erase
 deposit | withdraw withdrawal
 upload | download
+send | receive
+book reserve subscribe renew | cancel
+enable activate subscribe | stop optout
+invite | remove
+over above | under below
 login signin | logout signout
 checkin | checkout
 optin | optout

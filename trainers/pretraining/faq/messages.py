@@ -125,6 +125,10 @@ class MessageGenerator:
         message += self._sample_parts("{sign_off}(,|,||.)", SMALL_TALK, 0.7, [*breaks, "\n", " "])
         message += self._sample_parts("(--|-- |___|*****|-)", BOILERPLATE, 0.1, "\n")
         message += self._sample_parts("{person}", BOILERPLATE, 0.8, [*breaks, "\n", "\n"])
+        if self._flip(0.02):
+            message.append(
+                (f"\n{self._expand('(P.S.|PS|PS:)')} {self._sample_request()}\n", REQUEST)
+            )
         for _ in range(self._choose([0, 0, 1, 1, 2, 3, 4, 6])):
             separators = [*breaks, *"\n" * 4, " | ", ", "]
             message += self._sample_parts("{signature_line}", BOILERPLATE, 1, separators)

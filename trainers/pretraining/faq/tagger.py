@@ -31,7 +31,7 @@ class TaggerTrainingModel(keras.Model):
         self._word_vectors = tf.constant(word_vectors / word_vectors.std())
         self.hidden = keras.layers.Dense(_PROJECTION_UNITS, "relu")
         self.projection = keras.layers.Dense(TOKEN_DIM, "tanh")
-        self.noise, self.tagger = keras.layers.GaussianNoise(QUANTIZATION_STEP), RequestTagger()
+        self.noise, self.tagger = keras.layers.GaussianNoise(QUANTIZATION_STEP / 2), RequestTagger()
 
     def project_tokens(self, ids: Tensor) -> Tensor:
         return self.projection(self.hidden(tf.gather(self._word_vectors, ids)))

@@ -21,6 +21,7 @@ SECTIONS = {
         "CrossEncoder": "predict rank",
         "Faq": "ask ask_many decide decide_many rank rank_many",
         "Decision": "",
+        "DocumentIndex": "search ask refresh",
     },
     "Data": dict.fromkeys("Example read_examples load_dataset to_dataset InputError".split(), ""),
     "Models": {

@@ -16,7 +16,8 @@ _MAX_BYTES = 1000
 # The kinds of term. `NEGATED` is a word that the request itself negates, as in "don't cancel".
 # `NEGATION` is any word such as "not", which may be incidental, as in "I can't find it".
 # `PROPER_NOUN` is capitalized inside a sentence, and `NAME` has a later capital, as in "SMTP".
-PLAIN, NEGATED, NEGATION, NUMBER, PROPER_NOUN, NAME = range(6)
+# An `UNKNOWN_WORD` is in no lexicon, so it may be a name in lower case, as in "sftp".
+PLAIN, NEGATED, NEGATION, NUMBER, PROPER_NOUN, NAME, UNKNOWN_WORD = range(7)
 _KIND_PATTERNS = (
     "¬.*",
     "(?i:no|not|never|cannot|t|(?:ca|do|does|did|is|wo|has|have)nt|unable|without|avoid|stop.*)",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from keras import ops
 
-from iarnn_keras.faq.terms import NAME, NEGATED, NEGATION, NUMBER
+from iarnn_keras.faq.terms import NAME, NEGATED, NEGATION, NUMBER, PROPER_NOUN, UNKNOWN_WORD
 from iarnn_keras.layers.base import Tensor
 from iarnn_keras.layers.products import matmul
 
@@ -26,17 +26,21 @@ class TermMatches(NamedTuple):
 
 def match_ids(stored_ids: Tensor, request_ids: Tensor) -> Tensor:
     """Compares term ids along a new last axis. Id 0 matches nothing."""
-    request_ids = ops.where(request_ids > 0, request_ids, -1)
-    return ops.cast(ops.expand_dims(stored_ids, -1) == request_ids, "float32")
+    request_ids = ops.cast(ops.where(request_ids > 0, request_ids, -1), "float32")
+    differences = ops.expand_dims(ops.cast(stored_ids, "float32"), -1) - request_ids
+    return ops.relu(1 - ops.abs(differences))  # In LiteRT, a broadcast `==` is slower.
 
 
-def flag_contradictions(matches: TermMatches, request_kinds: Tensor, kinds: Tensor) -> Tensor:
+def flag_contradictions(
+    matches: TermMatches, request_kinds: Tensor, kinds: Tensor, is_english: bool
+) -> Tensor:
     """Returns `bool[K]`: whether a number, a name, an antonym or a negation differs.
 
     Args:
         matches: See `TermMatches`.
         request_kinds: `int[T]`: each term's kind.
         kinds: `int[K, L]`: the same for each paraphrase.
+        is_english: If not, any noun may be capitalized, and the lexicon lacks ordinary words.
     """
 
     def flag_kind(kind: int) -> tuple[Tensor, Tensor]:
@@ -45,10 +49,12 @@ def flag_contradictions(matches: TermMatches, request_kinds: Tensor, kinds: Tens
     only_in_paraphrase = 1 - ops.max(matches.with_paraphrase, 2)  # [K, L]
     only_in_request = 1 - ops.max(matches.with_entry, 1)  # [K, T]
     conflicts = []
-    for kind in (NUMBER, NAME):
-        in_request, in_paraphrase = flag_kind(kind)
-        has_other = ops.max(in_request * only_in_request, 1)
-        conflicts.append(has_other * ops.max(in_paraphrase * only_in_paraphrase, 1))
+    rivals = [(NUMBER, NUMBER), (NAME, NAME)]  # kinds in the request and in the paraphrase
+    if is_english:
+        rivals += [(PROPER_NOUN, PROPER_NOUN), (UNKNOWN_WORD, NAME)]
+    for request_kind, kind in rivals:
+        has_other = ops.max(flag_kind(request_kind)[0] * only_in_request, 1)
+        conflicts.append(has_other * ops.max(flag_kind(kind)[1] * only_in_paraphrase, 1))
 
     # "Not valid" and "invalid" agree.
     request_negated, negated = flag_kind(NEGATED)

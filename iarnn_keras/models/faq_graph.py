@@ -11,7 +11,7 @@ import tensorflow as tf
 from keras import ops
 
 from iarnn_keras.faq.pipeline import CONFLICT_PENALTY
-from iarnn_keras.faq.terms import NAME, PLAIN, PROPER_NOUN
+from iarnn_keras.faq.terms import PLAIN, UNKNOWN_WORD
 from iarnn_keras.inference.model_files import TAGGER_FILE
 from iarnn_keras.layers import faq_score, request_tagger
 from iarnn_keras.layers.base import Tensor
@@ -35,11 +35,11 @@ class FaqGraph:
 
     Args:
         directory: The bundled model's directory that has the tagger's weights.
-        is_multilingual: Whether a word that the English lexicon lacks may be an ordinary word.
+        is_multilingual: Whether that model is the multilingual one.
     """
 
     def __init__(self, directory: Path, is_multilingual: bool) -> None:
-        self.tagger, self._is_multilingual = request_tagger.RequestTagger(), is_multilingual
+        self.tagger, self._is_english = request_tagger.RequestTagger(), not is_multilingual
         with np.load(directory / TAGGER_FILE) as arrays:
             self.tagger.set_weights([arrays[f"arr_{i}"] for i in range(len(self.tagger.weights))])
 
@@ -121,12 +121,11 @@ class FaqGraph:
         columns = [static_features, ops.transpose(pair_logits), ops.stack(coverages, 1)]
         features = ops.concatenate(columns, 1)
 
-        # In another language, any noun may be capitalized, and the lexicon lacks ordinary words.
-        if not self._is_multilingual:
-            is_name = request_is_term & request_is_unknown & (request_kinds == PLAIN)  # as "sftp"
-            request_kinds = ops.where(is_name | (request_kinds == PROPER_NOUN), NAME, request_kinds)
-            paraphrase_kinds = ops.where(paraphrase_kinds == PROPER_NOUN, NAME, paraphrase_kinds)
-        has_conflict = flag_contradictions(matches, request_kinds, paraphrase_kinds)
+        is_unknown = request_is_term & request_is_unknown & (request_kinds == PLAIN)
+        request_kinds = ops.where(is_unknown, UNKNOWN_WORD, request_kinds)
+        has_conflict = flag_contradictions(
+            matches, request_kinds, paraphrase_kinds, self._is_english
+        )
         has_conflict |= flag_reversals(matches.with_paraphrase, request_idf, embeddings)
         has_conflict &= exact_matches == 0
         scores = faq_score.combine_features(features)

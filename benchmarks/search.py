@@ -2,7 +2,7 @@
 
 Settings are chosen on the questions of the even articles, with `--split dev`. A result is correct
 if it overlaps the answer's span. For abstention, a fifth of the articles are left out, so that
-their questions have no answer. MiniLM reranks the same top 20 passages of BM25.
+their questions have no answer. The cross-encoders rerank the same top 20 passages of BM25.
 """
 
 import functools
@@ -30,7 +30,8 @@ from iarnn_keras.io.files import get_cache_directory
 from iarnn_keras.search import scoring
 
 SEEDS, SPEED_PASSAGES = range(3), 100_000
-MINILM_DIRECTORY = get_cache_directory() / "benchmarks" / CROSS_ENCODER
+ONNX_DIRECTORY = get_cache_directory() / "benchmarks"
+PEERS = {"TinyBERT": "cross-encoder/ms-marco-TinyBERT-L2-v2", "MiniLM": CROSS_ENCODER}
 
 
 def load_articles(data):
@@ -89,19 +90,19 @@ def list_covered(articles, seed):
 
 
 @functools.cache
-def load_minilm():
+def load_cross_encoder(name):
     """Returns a function from a question and its candidates to their scores."""
     import onnx_cross_encoder
 
-    onnx_cross_encoder.convert_model(CROSS_ENCODER, MINILM_DIRECTORY)
-    model = onnx_cross_encoder.OnnxCrossEncoder(MINILM_DIRECTORY)
+    onnx_cross_encoder.convert_model(name, ONNX_DIRECTORY / name)
+    model = onnx_cross_encoder.OnnxCrossEncoder(ONNX_DIRECTORY / name)
     return lambda question, texts: model.score_pairs([question] * len(texts), texts)
 
 
 def measure_accuracy(arguments, articles, directory):
     judge, questions = Judge(articles), list_questions(articles, arguments.split)
     index, rows = ik.DocumentIndex(write_articles(articles, directory / "all")), []
-    minilm, cache = None if arguments.no_peers else load_minilm(), {}
+    cache, questions = {}, questions[:: arguments.step]
 
     def predict_with_index(index, question):
         return next(iter(index.search(question, 1)), None)
@@ -109,7 +110,7 @@ def measure_accuracy(arguments, articles, directory):
     def predict_with_peer(index, question, model):
         stored, scores = index.retrieve(question, scoring.RETRIEVED_COUNT)
         if model and stored:
-            pairs = [(question, item.passage.text) for item in stored]
+            pairs = [((model, question), item.passage.text) for item in stored]
             if new := [pair for pair in pairs if pair not in cache]:
                 cache.update(zip(new, model(question, [t for _, t in new]), strict=True))
             scores = np.array([cache[pair] for pair in pairs])
@@ -131,8 +132,9 @@ def measure_accuracy(arguments, articles, directory):
 
     systems = {"`ik.DocumentIndex`": predict_with_index}
     systems["BM25"] = lambda *values: predict_with_peer(*values, None)
-    if minilm:
-        systems["BM25, then MiniLM"] = lambda *values: predict_with_peer(*values, minilm)
+    for label, name in {} if arguments.no_peers else PEERS.items():
+        model = load_cross_encoder(name)
+        systems[f"BM25, then {label}"] = functools.partial(predict_with_peer, model=model)
     partial = [
         ik.DocumentIndex(write_articles(articles, directory / str(s), list_covered(articles, s)))
         for s in SEEDS
@@ -228,7 +230,7 @@ def measure_command(arguments, articles, directory):
 
 
 def compare_queries(index, peer_index, corpus, questions):
-    minilm, stemmer = load_minilm(), Stemmer.Stemmer("english")
+    minilm, stemmer = load_cross_encoder(CROSS_ENCODER), Stemmer.Stemmer("english")
 
     def search_with_minilm(question):
         terms = bm25s.tokenize(question, stemmer=stemmer, show_progress=False)
@@ -253,6 +255,7 @@ if __name__ == "__main__":
     parser = common.create_parser(__doc__)
     parser.add_argument("tables", nargs="+", choices=TABLES)
     parser.add_argument("--split", choices=("dev", "test"), default="test")
+    parser.add_argument("--step", type=int, default=1, help="Uses every nth question.")
     parser.add_argument("--no_peers", action="store_true")
     parser.add_argument("--passage_counts", nargs="+", type=int, default=[10_000, SPEED_PASSAGES])
     arguments = parser.parse_args()

@@ -23,6 +23,7 @@ def extract_python_blocks(page):
 @pytest.mark.slow
 def test_python_blocks_run_and_print_the_documented_output(page, tmp_path, monkeypatch, capsys):
     shutil.copy(DEMO_FAQ, tmp_path / "faq.csv")
+    shutil.copytree(ROOT / "examples/handbook", tmp_path / "handbook")
     monkeypatch.chdir(tmp_path)
     with mock.patch.dict(ik.VARIANTS):
         exec("\n".join(extract_python_blocks(page)), {"__name__": "docs"})

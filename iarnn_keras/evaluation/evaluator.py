@@ -11,6 +11,7 @@ from iarnn_keras.data import bm25
 from iarnn_keras.data.entry_names import resolve_entry_names
 from iarnn_keras.data.splits import prepare_for_evaluation
 from iarnn_keras.data.task import resolve_task
+from iarnn_keras.data.terms import DOCUMENT_PARAMETERS, SENTENCE_PARAMETERS
 from iarnn_keras.errors import InputError
 from iarnn_keras.evaluation import abstention, ranking_metrics
 from iarnn_keras.evaluation.faq import FaqPrediction, compute_faq_metrics, predict_held_out
@@ -125,7 +126,7 @@ def compute_evaluation(
         baselines = [[-np.arange(len(row), dtype=float) for row in labels]]
     else:
         # The better of two parameter sets, as neither suits both sentences and documents.
-        parameter_sets = bm25.SENTENCE_PARAMETERS, bm25.DOCUMENT_PARAMETERS
+        parameter_sets = SENTENCE_PARAMETERS, DOCUMENT_PARAMETERS
         baseline_name = "bm25"
         baselines = [bm25.compute_bm25_scores(examples, p) for p in parameter_sets]
     baseline, baseline_scores = max(

@@ -30,7 +30,7 @@ def read_questions(
     path: Path, options: ReadOptions, index: DocumentIndex
 ) -> list[DocumentQuestion]:
     """Reads a table of questions and paths. `options.answer_column` may name the paths' column."""
-    known_paths = {}
+    known_paths: dict[str, str] = {}
     for name in index.source.scan().versions:
         document = index.source.get_path(name)
         known_paths |= dict.fromkeys([name, document, os.path.abspath(document)], document)  # noqa: PTH100

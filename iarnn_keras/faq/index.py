@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ MAX_ROWS = 200_000
 # Hubness is the mean cosine to the nearest other entries, in a sample of them.
 _NEIGHBOUR_COUNT, _SAMPLE_SIZE, _ROWS_PER_BATCH = 3, 2000, 2048
 _MIN_SENTENCE_CHARACTERS = 15  # Shorter ones are headings and fragments.
+# This opening says nothing about an answer's subject, but would match the message "yes".
+_YES_OR_NO = re.compile(r"(?i)\A(?:yes|no)[,.!] (?=\w)")
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +31,7 @@ logger = logging.getLogger(__name__)
 class FaqIndex(NamedTuple):
     """`E` entries with `P` paraphrases, as arrays. An entry with none has one empty paraphrase."""
 
-    answers: Array  # string[E]: without the titles of other entries that they link to
+    answers: Array  # string[E]: as they are scored, without the titles that they link to
     paraphrases: Array  # string[P], in order of entry
     # [P + A, dim]: each paraphrase, then each answer and each sentence of a long one
     embeddings: Array
@@ -63,7 +66,8 @@ def build_index(entries: Sequence[Sequence[FaqRow]], scorer: Scorer) -> FaqIndex
     """Embeds and indexes the entries from `group_by_answer`."""
     questions = [[PYTHON.clip_text(row.question) for row in rows] for rows in entries]
     paraphrases = list(itertools.chain(*questions))
-    answers = remove_linked_titles([PYTHON.clip_text(e[0].answer) for e in entries], questions)
+    answers = [_YES_OR_NO.sub("", PYTHON.clip_text(rows[0].answer)) for rows in entries]
+    answers = remove_linked_titles(answers, questions)
     groups = [*questions, *_split_long_answers(answers, scorer)]
     sizes = np.array(list(map(len, groups)))
     embeddings = scorer.embed_texts([strip_final_mark(text) for texts in groups for text in texts])

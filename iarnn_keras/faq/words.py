@@ -15,7 +15,8 @@ BOILERPLATE_RULES = (
     Rule("<at(?: [^<>]*)?>[^<>]*</at>", " ", trigger="</at>"),
 )
 _MARK_LINE_BREAKS = (
-    Rule("(?i)<br ?/?>|</(?:p|div)>", "\n", trigger="<"),
+    # After a space or a quote, a tag is more likely the question's subject.
+    Rule("(?i)([^ `'\"])(?:<br ?/?>|</(?:p|div)>)+", "\\1\n", trigger="<"),
     Rule(r"\n[\t\r ]*\n[\t-\r ]*", "\n\n", trigger="\n"),
     Rule("\n", " ¶ ", trigger="\n"),
 )
@@ -24,6 +25,8 @@ _MARK_SENTENCE_ENDS = (
     Rule("([.?!]) |([。？！])", r"\1\2  "),
     Rule("([，、：])", r"\1 "),
     Rule("¶ ([^a-z])", r"¶  \1", trigger="¶"),  # Before lower case, a line is only wrapped.
+    # In 40 words with no punctuation, the last 12 count as a sentence.
+    Rule(r"( (?:[^ ]+ ){28})((?:[^ ]+ ){11}[^ ]+)\z", r"\1 \2"),
 )
 WORD, SENTENCE_END, LINE_BREAK = range(3)
 _KIND_PATTERNS = "", "¶"

@@ -15,7 +15,7 @@ REQUEST, BACKGROUND, SMALL_TALK, BOILERPLATE = TAGS = range(4)
 TOKEN_DIM, QUANTIZATION_STEP = 16, 0.25
 _UNITS, _STATE_UNITS = 48, 8
 # A sentence is content if a word passes the first probability. It is trimmed by the second.
-_SENTENCE_PROBABILITY, _WORD_PROBABILITY = 0.5, 0.15
+_SENTENCE_PROBABILITY, _WORD_PROBABILITY = 0.3, 0.15
 _MAX_SENTENCES = 3
 # A sentence's prior, in cosines, falls by this much if the request is all in the other sentences.
 _OMISSION_PENALTY = 0.2

@@ -24,9 +24,14 @@ from iarnn_keras.layers.faq_conflicts import (
 from iarnn_keras.layers.products import gather
 
 # The annotations give the converter each argument's dtype and rank.
-Floats1, Floats2, Floats3 = (Annotated[Tensor, tf.float32, rank] for rank in (1, 2, 3))
-Ints1, Ints2, Ints3 = (Annotated[Tensor, tf.int32, rank] for rank in (1, 2, 3))
-Bools1, Bytes2 = Annotated[Tensor, tf.bool, 1], Annotated[Tensor, tf.int8, 2]
+Floats1 = Annotated[Tensor, tf.float32, 1]
+Floats2 = Annotated[Tensor, tf.float32, 2]
+Floats3 = Annotated[Tensor, tf.float32, 3]
+Ints1 = Annotated[Tensor, tf.int32, 1]
+Ints2 = Annotated[Tensor, tf.int32, 2]
+Ints3 = Annotated[Tensor, tf.int32, 3]
+Bools1 = Annotated[Tensor, tf.bool, 1]
+Bytes2 = Annotated[Tensor, tf.int8, 2]
 SIGNATURES = "find_requests", "select_entries", "score_entries"
 
 

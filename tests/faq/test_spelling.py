@@ -47,7 +47,7 @@ def test_corrected_question_is_no_exact_match(reranker):
     ("stored", "asked"),
     [
         *[("reactivate", "deactivate"), ("MySQL", "MSSQL"), ("MySQL", "mssql"), ("WebP", "webm")],
-        *[("resend", "reseed"), ("refund", "refunded"), ("doesn", "doesnt")],
+        *[("charge", "charger"), ("refund", "refunded"), ("doesn", "doesnt")],
     ],
 )
 def test_other_term_is_not_corrected(stored, asked):

@@ -12,7 +12,7 @@ import joblib
 import pytest
 
 import iarnn_keras as ik
-from iarnn_keras.inference import litert
+from iarnn_keras.inference import interpreters
 from iarnn_keras.io import cpu
 from tests.server.support import DOCUMENTS, QUERY
 from tests.support import DEMO_FAQ, TINY, build_toy_examples
@@ -73,13 +73,13 @@ def test_cgroup_quota_is_read(tmp_path, files, expected):
 def test_interpreter_count_is_bounded_on_64_cores(monkeypatch, quota, thread_count, limit):
     monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     monkeypatch.setattr(cpu, "read_cpu_quota", lambda: quota)
-    created, interpreter_class = [], litert.Interpreter
+    created, interpreter_class = [], interpreters.Interpreter
 
     def create_interpreter(**options):
         created.append(options)
         return interpreter_class(**options)
 
-    monkeypatch.setattr(litert, "Interpreter", create_interpreter)
+    monkeypatch.setattr(interpreters, "Interpreter", create_interpreter)
     reranker = ik.Reranker(thread_count=thread_count)
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         list(pool.map(reranker.rank, [QUERY] * 8, [DOCUMENTS * 500] * 8))

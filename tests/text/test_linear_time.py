@@ -69,7 +69,9 @@ def test_scaling_check_detects_a_quadratic_pattern():
 def test_pattern_takes_linear_time(name, pattern):
     # These are applied to a whole value, and never search in one.
     is_anchored = re.search(
-        r"\._(NUMBER_OR_ID|BOLD_Q|SERIALIZED|FORMAT\b|QUESTION_PREFIX|MARKED|DECIMAL|HUB)", name
+        r"\._(NUMBER_OR_ID|BOLD_Q|SERIALIZED|FORMAT\b|QUESTION_PREFIX|MARKED|DECIMAL|HUB"
+        r"|RULE\b|LIST_MARKER|TITLE_WORDS)",
+        name,
     )
     assert not find_superlinear_inputs(pattern.fullmatch if is_anchored else pattern.findall)
 

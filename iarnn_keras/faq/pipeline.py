@@ -18,7 +18,7 @@ from iarnn_keras.text.rules import Array, Text
 
 MIN_SHORTLIST_SIZE = 3
 EXACT_MATCH_SCORE = 30.0  # above any other score
-CONFLICT_PENALTY = 5.0
+CONFLICT_PENALTY = 2.5  # enough for a clear margin of an otherwise equal entry
 # "No entry" is a runner-up with this score, so that a margin can't make a poor match probable.
 _NO_ENTRY_SCORE, _MAX_MARGIN = -6.0, 5.0
 _MAX_KEY_BYTES = 20_000

@@ -51,7 +51,8 @@ def flag_contradictions(
     conflicts = []
     rivals = [(NUMBER, NUMBER), (NAME, NAME)]  # kinds in the request and in the paraphrase
     if is_english:
-        rivals += [(PROPER_NOUN, PROPER_NOUN), (UNKNOWN_WORD, NAME)]
+        rivals += [(PROPER_NOUN, PROPER_NOUN), (PROPER_NOUN, NAME), (NAME, PROPER_NOUN)]
+        rivals.append((UNKNOWN_WORD, NAME))
     for request_kind, kind in rivals:
         has_other = ops.max(flag_kind(request_kind)[0] * only_in_request, 1)
         conflicts.append(has_other * ops.max(flag_kind(kind)[1] * only_in_paraphrase, 1))

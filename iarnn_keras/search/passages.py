@@ -37,10 +37,9 @@ def split_passages(blocks: Iterable[Block]) -> Iterator[Passage]:
     passage, size = Passage("", "", None, []), 0
     for block in blocks:
         if level := block.heading_level:
-            headings = {other: title for other, title in headings.items() if other < level}
-            headings[level] = PYTHON.normalize_spacing(_join_hyphenated_words(block.text))[
-                :_MAX_HEADING_LENGTH
-            ]
+            headings = {other: text for other, text in headings.items() if other < level}
+            title = PYTHON.normalize_spacing(_join_hyphenated_words(PYTHON.clip_text(block.text)))
+            headings[level] = title[:_MAX_HEADING_LENGTH]
             heading, size = " > ".join(headings.values()), MAX_PASSAGE_BYTES
             continue
         is_title = block.text.lstrip()[:1].isdigit() and " ".join(block.text.split()) in titles
@@ -66,10 +65,11 @@ def split_passages(blocks: Iterable[Block]) -> Iterator[Passage]:
 def _split_sentences(block: Block) -> Iterator[tuple[str, int | None]]:
     """Yields each sentence with the line that it starts on. Only code keeps its line breaks."""
     text, line, offset = PYTHON.clip_text(block.text), block.line, 0
-    text = text if block.is_code else _join_hyphenated_words(text)
-    for start, end in (
-        [(0, len(text))] if block.is_code else find_sentence_spans(text.replace("\n", " "))
-    ):
+    sentence_spans = [(0, len(text))]
+    if not block.is_code:
+        text = _join_hyphenated_words(text)
+        sentence_spans = find_sentence_spans(text.replace("\n", " "))
+    for start, end in sentence_spans:
         spans = [(end - len(text[start:end].lstrip()), end)]
         if end - start > _MAX_SENTENCE_LENGTH:
             spans = [piece.span() for piece in _LONG_SENTENCE_PIECE.finditer(text, start, end)]
@@ -77,7 +77,8 @@ def _split_sentences(block: Block) -> Iterator[tuple[str, int | None]]:
             line, offset = line and line + text.count("\n", offset, first), first
             sentence = text[first:last].rstrip()
             if not block.is_code:
-                sentence = " ".join(_UNSPACED_WRAP.sub("", sentence).split())
+                sentence = _UNSPACED_WRAP.sub("", sentence) if "\n" in sentence else sentence
+                sentence = " ".join(sentence.split())
             if any(map(str.isalnum, sentence)):
                 yield sentence, line
 

@@ -1,8 +1,10 @@
 """The terms and the parameters of BM25."""
 
 import functools
+import itertools
 import logging
 import re
+import threading
 import unicodedata
 from collections.abc import Iterable
 
@@ -20,6 +22,7 @@ _STOP_WORDS = frozenset(bm25s.stopwords.STOPWORDS_EN)
 _CHARACTER_PAIR = regex.compile(rf"(?:[{UNSPACED}\p{{Hangul}}]\p{{M}}*){{2}}")
 _IGNORED = re.compile("[\u0300-\u036f\u00ad]")
 _PREFIX = regex.compile(rf"\b[^\W\d{UNSPACED}]{{5}}")
+_STEMMER, _stemmer_lock = Stemmer.Stemmer("english", 0), threading.Lock()
 
 # bm25s sets its logger to DEBUG, which would print through any handler of the application's.
 logging.getLogger("bm25s").setLevel(logging.NOTSET)
@@ -27,15 +30,14 @@ logging.getLogger("bm25s").setLevel(logging.NOTSET)
 
 def extract_terms(texts: Iterable[str]) -> list[list[str]]:
     """Returns each text's English stems, without stop words."""
-    stem = Stemmer.Stemmer("english", 0).stemWord
+    chunk_lists = (text.lower().split() for text in texts)
+    return [list(itertools.chain.from_iterable(map(_split_chunk, row))) for row in chunk_lists]
 
-    @functools.cache
-    def split_chunk(chunk: str) -> list[str]:
-        return [stem(word) for word in _TERM.findall(chunk) if word not in _STOP_WORDS]
 
-    return [
-        [term for chunk in text.lower().split() for term in split_chunk(chunk)] for text in texts
-    ]
+@functools.lru_cache(maxsize=2**16)
+def _split_chunk(chunk: str) -> list[str]:
+    with _stemmer_lock:
+        return _STEMMER.stemWords([w for w in _TERM.findall(chunk) if w not in _STOP_WORDS])
 
 
 def fold_text(text: str) -> str:

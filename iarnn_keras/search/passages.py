@@ -13,7 +13,7 @@ from iarnn_keras.text.sentences import find_sentence_spans
 # In UTF-8 bytes, which track a text's tokens across scripts better than its words do.
 MAX_PASSAGE_BYTES = 600
 _MAX_SENTENCE_LENGTH, _MAX_HEADING_LENGTH = 1000, 200
-_CONTENTS_ENTRY = re.compile(r"(?:\. ?){6}\s*+\d+\s*?$", re.MULTILINE)  # dots, then a page
+_CONTENTS_ENTRY = re.compile(r"\.(?: ?\.){5}\s*+\d+\s*?$", re.MULTILINE)  # dots, then a page
 _LONG_SENTENCE_PIECE = re.compile(r"(?s)\S.{0,400}(?!\S)|\S{1,400}")
 _HYPHENATED_WORD = re.compile(r"\b([^\W\d_]{1,40}+)[-\u00ad\u2010]\n[^\S\n]*+([^\W\d_]+)(\S*) ?")
 _LINE_END_HYPHEN = re.compile("[-\u00ad\u2010]\n")  # a faster test for the above

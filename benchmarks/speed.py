@@ -1,6 +1,6 @@
 """Times the general model beside its peers, from raw strings to scores, each in its own process.
 
-Each workload is timed in five rounds, and each system's best round counts. Every round has new
+Each workload is timed in several rounds, and each system's best round counts. Every round has new
 processes, since a repeated text would hide the cost of a new shape or of a cache miss.
 """
 

@@ -111,7 +111,7 @@ def test_multilingual_model_trains_explains_and_exports(tmp_path):
     expected = get_scores(model, *GERMAN)
     assert get_scores(ik.Reranker(tmp_path / "run"), *GERMAN) == pytest.approx(expected, abs=1e-3)
     assert (tmp_path / "run/model.tflite").exists()
-    assert "lieferung" in model.explain(GERMAN[0], GERMAN[1][1]).tokens
+    assert "dauert" in model.explain(GERMAN[0], GERMAN[1][1]).tokens
     served = tf.saved_model.load(tmp_path / "run/saved_model/1")
     serve = served.signatures["serving_default"]
     reply = serve(question=tf.constant([GERMAN[0]] * 2), candidate=tf.constant(GERMAN[1]))

@@ -137,7 +137,7 @@ class FaqPipeline(NamedTuple):
     ) -> FaqScores:
         """Sorts the entries by their score, and computes their probabilities."""
         ops, info = self.runtime.ops, self.runtime.info
-        order = ops.argsort(-outputs["scores"])
+        order = self.runtime.sort_indices(outputs["scores"])
         columns = shortlist.entry_ids, shortlist.paraphrase_ids, shortlist.exact_matches > 0
         entry_ids, paraphrase_ids, is_exact, logits, has_conflict, features = (
             ops.take(column, order, axis=0)

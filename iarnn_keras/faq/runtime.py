@@ -6,6 +6,7 @@ import numpy as np
 
 from iarnn_keras.faq.assets import load_assets
 from iarnn_keras.inference.scorer import Scorer
+from iarnn_keras.sorting import find_top_k
 from iarnn_keras.text.rules import PYTHON, Array, Strings
 
 MAX_WORD_TOKENS = 24  # that the tagger reads
@@ -33,6 +34,10 @@ class Runtime:
         """Returns the tagger's vector of each token, and the index of the token's word."""
         ids, lengths, _ = self.assets.tokenizer.encode(words, MAX_WORD_TOKENS)
         return self.assets.token_vectors[ids], np.arange(len(words), dtype=np.int32).repeat(lengths)
+
+    def sort_indices(self, scores: Array) -> Array:
+        """Returns the indices from the highest score to the lowest. Ties keep their order."""
+        return find_top_k(scores)
 
     def run_graph(self, name: str, **inputs: Array) -> dict[str, Array]:
         """Runs a method of `FaqGraph`."""

@@ -250,3 +250,8 @@ def test_question_with_two_answers_is_reported(iarnn, tmp_path):
     (tmp_path / "faq.csv").write_text("question,answer\nFree?,Yes.\nFree?,No.\nWhere?,Here.")
     assert "'Free?' has 2 answers" in iarnn("rank", "--answers=faq.csv", "--question=a")[2]
     assert "more than one answer: 'Free?'" in iarnn("evaluate", "--test=faq.csv")[1]
+
+
+def test_entries_that_store_the_same_question_keep_their_order(reranker):
+    faq = ik.Faq([FaqRow("Is it free?", str(number)) for number in range(40)], reranker)
+    assert [result["corpus_id"] for result in faq.rank("Is it free?")] == list(range(40))

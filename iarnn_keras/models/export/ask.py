@@ -33,6 +33,9 @@ class _TensorFlowRuntime(Runtime):
         ((ids, _),) = tokenize_groups(self.assets.tokenizer.vocabulary, [words], [MAX_WORD_TOKENS])
         return tf.gather(self.assets.token_vectors, ids.values), ids.value_rowids()
 
+    def sort_indices(self, scores: Tensor) -> Tensor:
+        return tf.math.top_k(scores, tf.size(scores)).indices
+
     def run_graph(self, name: str, **inputs: Tensor) -> dict[str, Tensor]:
         return getattr(self.graph, name)(**inputs)
 

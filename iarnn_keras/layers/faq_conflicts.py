@@ -49,11 +49,11 @@ def flag_contradictions(
     only_in_paraphrase = 1 - ops.max(matches.with_paraphrase, 2)  # [K, L]
     only_in_request = 1 - ops.max(matches.with_entry, 1)  # [K, T]
     conflicts = []
-    rivals = [(NUMBER, NUMBER), (NAME, NAME)]  # kinds in the request and in the paraphrase
+    kind_pairs = [(NUMBER, NUMBER), (NAME, NAME)]  # kinds in the request and in the paraphrase
     if is_english:
-        rivals += [(PROPER_NOUN, PROPER_NOUN), (PROPER_NOUN, NAME), (NAME, PROPER_NOUN)]
-        rivals.append((UNKNOWN_WORD, NAME))
-    for request_kind, kind in rivals:
+        kind_pairs += [(PROPER_NOUN, PROPER_NOUN), (PROPER_NOUN, NAME), (NAME, PROPER_NOUN)]
+        kind_pairs.append((UNKNOWN_WORD, NAME))
+    for request_kind, kind in kind_pairs:
         has_other = ops.max(flag_kind(request_kind)[0] * only_in_request, 1)
         conflicts.append(has_other * ops.max(flag_kind(kind)[1] * only_in_paraphrase, 1))
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from iarnn_keras.config import GENERAL
 from iarnn_keras.data.documents.blocks import Block
 from iarnn_keras.faq.assets import load_lexicon
-from iarnn_keras.inference.language import load_detector
+from iarnn_keras.inference.language import load_bundled_tokenizer
 from iarnn_keras.text.rules import PYTHON
 from iarnn_keras.text.sentences import find_sentence_spans
 
@@ -97,5 +98,5 @@ def _join_match(match: re.Match[str]) -> str:
 
 
 def _is_word(text: str) -> bool:
-    pieces = load_detector().tokenizer.split_pieces(text.lower())
+    pieces = load_bundled_tokenizer(GENERAL).split_pieces(text.lower())
     return len(pieces) == 1 or text.lower() in load_lexicon().words

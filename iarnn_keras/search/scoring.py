@@ -16,9 +16,9 @@ RETRIEVED_COUNT, SHORTLIST_SIZE = 20, 5
 # sentence's, and its BM25 score over the best one.
 WEIGHTS = np.array([1.19, 0.48, 3.13])
 CALIBRATION = PlattScaling(slope=0.133, offset=1.74, threshold=0.25, margin_slope=4.86)
-# "No passage" competes with this score, so that a poor match with no rival isn't probable.
+# The score of "no passage", so that a poor match isn't probable when it is the only one.
 _NO_PASSAGE_SCORE = -2.5
-# Close rivals often give the same answer, so they count at most as one that ties with the best.
+# Runners-up often give the same answer, so they count at most as one that ties with the best.
 _MIN_LOG_SOFTMAX = np.log(0.5)
 
 
@@ -54,8 +54,9 @@ def score_passages(
     best_logits = [row.max() for row in by_passage]
     features = np.stack([logits[indices], best_logits, bm25_scores[indices]], axis=1)
 
-    order = find_top_k(features @ WEIGHTS)
-    scores = features[order] @ WEIGHTS
+    scores = features @ WEIGHTS
+    order = find_top_k(scores)
+    scores = scores[order]
     is_unreliable = flag_unknown_language(scorer, [question], info)
     probabilities = CALIBRATION.compute_probabilities(
         scores, is_unreliable, compute_margins(scores)
@@ -65,7 +66,7 @@ def score_passages(
 
 
 def compute_margins(scores: np.ndarray) -> np.ndarray:
-    """Returns the log probability of each of descending scores against its rivals."""
+    """Returns the log probability of each of descending scores against the others."""
     log_softmax = scores - np.logaddexp.reduce(scores[:SHORTLIST_SIZE])
     log_softmax += max(_MIN_LOG_SOFTMAX - log_softmax[0], 0)
     return log_softmax - np.logaddexp(0, _NO_PASSAGE_SCORE - scores)

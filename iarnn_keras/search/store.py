@@ -98,7 +98,7 @@ class PassageStore:
                 database.executescript(_SCHEMA)
 
     def list_documents(self) -> dict[str, Document]:
-        """Returns each document without its passages. One from another release has no version."""
+        """Returns each document without its passages. One from another release is "outdated"."""
         with self._transact() as database:
             rows = database.execute("SELECT name, version, error FROM documents").fetchall()
         documents = (Document(os.fsdecode(n), _untag(v), error=os.fsdecode(e)) for n, v, e in rows)

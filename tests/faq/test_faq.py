@@ -253,5 +253,7 @@ def test_question_with_two_answers_is_reported(iarnn, tmp_path):
 
 
 def test_entries_that_store_the_same_question_keep_their_order(reranker):
-    faq = ik.Faq([FaqRow("Is it free?", str(number)) for number in range(40)], reranker)
-    assert [result["corpus_id"] for result in faq.rank("Is it free?")] == list(range(40))
+    rows = [FaqRow("Is it free?", str(number)) for number in range(40)]
+    rows += [FaqRow(f"Is room {number} free?", f"Room {number}") for number in range(60)]
+    ranking = ik.Faq(rows, reranker).rank("Is it free?")
+    assert [result["corpus_id"] for result in ranking[:40]] == list(range(40))

@@ -21,7 +21,9 @@ ROOT = Path(__file__).parent.parent
 DEMO_FAQ = ROOT / "iarnn_keras/cli/demo_faq.csv"
 TINY = {"embeddings": "random", "embedding_dim": 16, "units": 6, "learning_rate": 0.02}
 TINY["window"] = 2  # Each step of a window is traced, which takes most of a test's time.
-TINY_FLAGS = [f"--{name}={value}" for name, value in TINY.items()]
+# For tests of processes, files and arguments, which don't depend on the network. It traces faster.
+MINIMAL = TINY | {"similarity": "cosine", "bidirectional": False, "segment_tokens": 0}
+MINIMAL_FLAGS = [f"--{name}={value}" for name, value in MINIMAL.items()]
 IARNN = [sys.executable, "-m", "iarnn_keras"]
 _CUES = {"who": "person", "where": "place", "when": "date"}
 _FILLER = ["the", "old", "red", "very", "is", "of", "a", "near"]

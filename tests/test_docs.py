@@ -21,7 +21,9 @@ def extract_python_blocks(page):
     "page", list(filter(extract_python_blocks, PAGES)), ids=lambda page: page.name
 )
 @pytest.mark.slow
-def test_python_blocks_run_and_print_the_documented_output(page, tmp_path, monkeypatch, capsys):
+def test_python_blocks_run_and_print_the_documented_output(
+    page, tmp_path, monkeypatch, capsys, no_export
+):
     shutil.copy(DEMO_FAQ, tmp_path / "faq.csv")
     shutil.copytree(ROOT / "examples/handbook", tmp_path / "handbook")
     monkeypatch.chdir(tmp_path)

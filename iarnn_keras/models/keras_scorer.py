@@ -80,7 +80,8 @@ class KerasScorer(Scorer):
             name: The function's name.
             word_vectors: A layer to use instead of the ranker's own.
         """
-        graph, words = self._symbolic_graph, word_vectors or self.ranker.word_vectors
+        words = word_vectors or self.ranker.word_vectors
+        network: Any = self._build_token_network(words) if name == "score" else None
 
         def score(
             question_ids: Tensor,
@@ -100,15 +101,20 @@ class KerasScorer(Scorer):
             rows = words(tf.expand_dims(ids, 0))
             return {key: tf.squeeze(rows[key], 0) for key in ("vectors", "static_embeddings")}
 
-        with _tracing_lock:
-            network = keras.Model([*graph.token_inputs.values()], graph.token_outputs)
-            if word_vectors:
-                network = keras.models.clone_model(
-                    network,
-                    clone_function=lambda layer: words if isinstance(layer, WordVectors) else layer,
-                )
         functions: dict[str, Any] = {"score": score, "embed": embed, "lookup": lookup}
         return trace_function(functions[name], tf.int32)
+
+    def _build_token_network(self, words: WordVectors) -> keras.Model:
+        """Returns the graph after the tokenizer, with `words` as its embedding layer."""
+        graph = self._symbolic_graph
+        with _tracing_lock:
+            network = keras.Model([*graph.token_inputs.values()], graph.token_outputs)
+            if words is self.ranker.word_vectors:
+                return network
+            return keras.models.clone_model(
+                network,
+                clone_function=lambda layer: words if isinstance(layer, WordVectors) else layer,
+            )
 
     def inspect_pairs(self, pairs: Sequence[tuple[str, str]]) -> Iterator[dict[str, Any]]:
         """Yields `compute_outputs` for the pairs, a batch at a time."""

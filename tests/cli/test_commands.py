@@ -11,12 +11,13 @@ import iarnn_keras as ik
 from iarnn_keras.cli.commands import COMMANDS
 from iarnn_keras.cli.error_formatting import replace_arguments_with_flags
 from iarnn_keras.datasets import CORPORA
-from tests.support import DEMO_FAQ, IARNN, ROOT, TINY_FLAGS, build_toy_examples, write_pairs
+from tests.support import DEMO_FAQ, IARNN, MINIMAL_FLAGS, ROOT, build_toy_examples, write_pairs
 
 
 @pytest.mark.slow
 def test_demo_answers_new_questions_with_empty_stderr(tmp_path, monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)  # Importing JAX sets it.
+    # Outside the checkout, this runs the installed package, with its data files.
     result = subprocess.run(
         [*IARNN, "demo"], cwd=tmp_path, capture_output=True, text=True, check=True
     )
@@ -32,7 +33,13 @@ def test_demo_answers_new_questions_with_empty_stderr(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_wikiqa_trainer_defaults_to_an_unused_output_directory(corpora, tmp_path):
     (existing := tmp_path / "runs/wikiqa-iarnn-word").mkdir(parents=True)
-    flags = ["--variant", "iarnn-word", f"--source={corpora / 'wikiqa'}", "--epochs=1", *TINY_FLAGS]
+    flags = [
+        "--variant",
+        "iarnn-word",
+        f"--source={corpora / 'wikiqa'}",
+        "--epochs=1",
+        *MINIMAL_FLAGS,
+    ]
     command = [sys.executable, ROOT / "trainers/wikiqa.py", *flags]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "BM25" in result.stdout and not list(existing.iterdir())
@@ -102,7 +109,7 @@ def test_help_and_unknown_flags_do_not_import_tensorflow(arguments, status, outp
     assert "absl" in result.stderr and not re.search("tensorflow|numpy", result.stderr)
 
 
-def test_flags_override_config_file(iarnn, run_dir, tmp_path):
+def test_flags_override_config_file(iarnn, run_dir, tmp_path, no_export):
     write_pairs(tmp_path / "a.csv", build_toy_examples(10))
     assert not iarnn(
         "train", "--train=a.csv", "--output_dir=o", f"--config={run_dir}/config.json", "--epochs=0"

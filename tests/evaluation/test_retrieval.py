@@ -12,7 +12,7 @@ import Stemmer
 from iarnn_keras.data.beir import read_beir
 from iarnn_keras.data.first_stage import FirstStage
 from iarnn_keras.errors import InputError
-from tests.support import TINY_FLAGS, build_toy_examples
+from tests.support import MINIMAL_FLAGS, build_toy_examples
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def compute_ndcg(qrels, file):
 
 def test_training_ndcg_counts_unretrieved_documents(iarnn, qrels, tmp_path, no_export):
     flags = ["--dataset=beir", "--source=.", "--depth=15", "--output_dir=run", "--epochs=1"]
-    status, out, _ = iarnn("train", *flags, *TINY_FLAGS)
+    status, out, _ = iarnn("train", *flags, *MINIMAL_FLAGS)
     result = json.loads((tmp_path / "run/metrics.json").read_text())["test"]["retrieval"]
     assert status == 0 and "nDCG@10 is over all 10 queries" in out
     assert result["ndcg_at_10"] == pytest.approx(

@@ -4,7 +4,7 @@ import pytest
 
 import iarnn_keras as ik
 from iarnn_keras.io.output_directory import MANIFEST_FILE, OutputDirectory
-from tests.support import TINY_FLAGS, build_toy_examples, read_files, write_pairs
+from tests.support import MINIMAL_FLAGS, build_toy_examples, read_files, write_pairs
 
 SIMILAR_TEXTS = [
     "README.md",
@@ -21,11 +21,11 @@ SIMILAR_TEXTS = [
     "dev.run",
     "lists-notes.txt",
 ]
-TRAINING = ["--train=pairs.csv", "--epochs=1", *TINY_FLAGS]
+TRAINING = ["--train=pairs.csv", "--epochs=1", *MINIMAL_FLAGS]
 # Each command, with a name that it needs for itself.
 COMMANDS = {
     "train": (TRAINING, "model.tflite"),
-    "demo": (["--epochs=0", *TINY_FLAGS], "model.keras"),
+    "demo": (["--epochs=0", *MINIMAL_FLAGS], "model.keras"),
     "tune": ([*TRAINING, "--max_trials=1"], "search/trials.csv"),
     "evaluate": (["--model={run}", "--test=pairs.csv"], "test.qrels"),
     "analyze": (["--models={run}", "--test=pairs.csv"], "position.svg"),

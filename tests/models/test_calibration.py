@@ -8,7 +8,7 @@ import iarnn_keras as ik
 from iarnn_keras.examples import collect_candidates
 from iarnn_keras.inference.ranking import score_lists
 from iarnn_keras.models import calibration
-from tests.support import DEMO_FAQ, TINY, build_toy_examples
+from tests.support import DEMO_FAQ, MINIMAL, build_toy_examples
 
 
 @pytest.mark.slow
@@ -30,7 +30,7 @@ def test_stock_fit_leaves_the_model_and_its_faq_calibrated(corpora, general, bot
 
 
 @pytest.mark.parametrize("source", ["dataset", "generator", "arrays", "validation_data"])
-def test_fit_calibrates_on_validation_data_or_else_on_training_data(source, model):
+def test_fit_calibrates_on_validation_data_or_else_on_training_data(source):
     examples, dev = build_toy_examples(30), build_toy_examples(20, first=100)
     dataset = ik.to_dataset(examples, 30)
     arguments = {
@@ -39,7 +39,7 @@ def test_fit_calibrates_on_validation_data_or_else_on_training_data(source, mode
         "arrays": dict(zip("xy", next(iter(dataset)), strict=True)),
         "validation_data": {"x": dataset, "validation_data": ik.to_dataset(dev)},
     }[source]
-    model = model.copy()
+    model = ik.build_ranker("GRU", examples, **MINIMAL)
     model.compile(keras.optimizers.Adam(0.05), ik.losses.Softmax())
     model.fit(**arguments, verbose=0, shuffle=False)
     actual = model.calibration.scaling
@@ -63,7 +63,7 @@ def test_calibrate_samples_large_faq_and_keeps_all_its_answers(model, monkeypatc
 
 def test_export_rejects_weights_that_changed_since_calibration(tmp_path, monkeypatch):
     examples = build_toy_examples(20)
-    model = ik.build_ranker("GRU", examples, **TINY)
+    model = ik.build_ranker("GRU", examples, **MINIMAL)
     model.compile("adam", ik.losses.Softmax())
     model.train_on_batch(*next(iter(ik.to_dataset(examples))))
     model.save(tmp_path / "model.keras")

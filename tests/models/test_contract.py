@@ -24,7 +24,7 @@ def fit_variant(variant, recipe, epochs):
     batches = ik.to_dataset(train, batch_size=15, shuffle=True)
     # At a constant rate, the final weights depend on the CPU's rounding.
     rate = keras.optimizers.schedules.CosineDecay(0.02, epochs * len(train) // 15)
-    model.compile(keras.optimizers.Adam(rate), loss, metrics=[ik.metrics.MeanAveragePrecision()])
+    model.compile(keras.optimizers.Adam(rate), loss)
     model.fit(batches, epochs=epochs, verbose=0, shuffle=False)
     return model
 
@@ -32,8 +32,7 @@ def fit_variant(variant, recipe, epochs):
 @pytest.mark.parametrize(("variant", "recipe"), CASES)
 def test_variant_satisfies_ranker_contract(variant, recipe, tmp_path):
     model = fit_variant(variant, recipe, epochs=10)
-    held_out = ik.to_dataset(build_toy_examples(60, first=300))
-    assert model.evaluate(held_out, return_dict=True, verbose=0)["map"] > 0.9, "it learns"
+    assert ik.evaluate(model, build_toy_examples(60, first=300)).metrics["map"] > 0.9, "it learns"
 
     batch_scores = get_scores(model, QUESTION, ANSWERS)
     assert np.isfinite(batch_scores).all()

@@ -13,7 +13,7 @@ from iarnn_keras.models.embeddings import load_embeddings
 from iarnn_keras.models.embeddings.hugging_face import read_input_embeddings
 from iarnn_keras.models.embeddings.idf import compute_idf, count_tokens
 from iarnn_keras.models.embeddings.vector_file import read_vector_file
-from tests.support import build_toy_examples, get_scores, run_python, run_signatures
+from tests.support import MINIMAL, build_toy_examples, get_scores, run_python, run_signatures
 from trainers.pretraining.static_embeddings import fit_static_embeddings
 
 ROWS = {"cat": [1.0, 2.0], ". . .": [0.1, 0.2], "2": [3.0, -4.0]}
@@ -104,7 +104,7 @@ def test_missing_embeddings_raise(tmp_path):
 
 def test_saved_model_file_is_self_contained_in_any_locale(tmp_path):
     write_model_directory(tmp_path)
-    model = ik.build_ranker("GRU", build_toy_examples(3), embeddings=tmp_path)
+    model = ik.build_ranker("GRU", build_toy_examples(3), **MINIMAL | {"embeddings": tmp_path})
     model.save(tmp_path / "model.keras")
     (tmp_path / "vocab.txt").unlink()
     script = (
@@ -132,7 +132,8 @@ def test_all_embedding_sources_train_and_export(tmp_path, kind):
     (tmp_path / "v.txt").write_bytes(GLOVE)
     write_model_directory(tmp_path)
     source = tmp_path / "v.txt" if kind == "file" else tmp_path
-    model = ik.build_ranker("GRU", build_toy_examples(9), embeddings=source, train_embeddings=True)
+    settings = MINIMAL | {"embeddings": source, "train_embeddings": True}
+    model = ik.build_ranker("GRU", build_toy_examples(9), **settings)
     before = model.word_vectors.table.numpy()
     model.compile("adam", ik.losses.Softmax())
     model.fit(ik.to_dataset(build_toy_examples(9)), verbose=0, shuffle=False)

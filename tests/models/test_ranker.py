@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import iarnn_keras as ik
 from iarnn_keras.inference.ranking import score_lists
 from iarnn_keras.models.migrations import FORMAT_VERSION
-from tests.support import ROOT, TINY, build_toy_examples, get_scores
+from tests.support import MINIMAL, ROOT, build_toy_examples, get_scores
 
 ANSWERS = ["a date", "the person", "the place", "the person"]
 
@@ -134,7 +134,7 @@ def test_empty_answer_has_empty_explanation(model):
 
 def test_keras_methods_and_callbacks_work(tmp_path, capsys):
     train = [*build_toy_examples(20), ik.Example("why", ["a"] * 5, [1, 0, 0, 0, 0])]
-    model = ik.build_ranker("IARNN-WORD", train, **TINY)
+    model = ik.build_ranker("IARNN-WORD", train, **MINIMAL)
     model.compile("rmsprop", ik.losses.Softmax(), metrics=[ik.metrics.MeanAveragePrecision()])
     best = keras.callbacks.ModelCheckpoint(tmp_path / "best.keras", "val_map", save_best_only=True)
     data = ik.to_dataset(train, 4)

@@ -21,6 +21,7 @@ from iarnn_keras.models.export.warmup import WARMUP_FILE
 from tests import session_client
 from tests.support import (
     IARNN,
+    MINIMAL,
     ROOT,
     TINY,
     build_toy_examples,
@@ -295,7 +296,7 @@ def test_keras_export_is_servable(model, tmp_path):
 
 
 def test_version_failing_verification_is_not_published(model, tmp_path, monkeypatch):
-    other = ik.build_ranker("GRU", build_toy_examples(9), **TINY)
+    other = ik.build_ranker("GRU", build_toy_examples(9), **MINIMAL)
     verify_scores = saved_model._verify_scores
 
     def verify_against_another_model(_, version):

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 import iarnn_keras as ik
-from tests.support import TINY, build_toy_examples, get_float_weights
+from tests.support import MINIMAL, build_toy_examples, get_float_weights
 
 
 def compute_ones(labels, scores):
@@ -20,7 +20,7 @@ def fit(strategy):
     keras.utils.set_random_seed(0)
     with strategy.scope():
         model = ik.build_ranker(
-            "IARNN-OCCAM-WORD", train, recipe="paper", **TINY, dropout=0, train_embeddings=True
+            "IARNN-OCCAM-WORD", train, recipe="paper", **MINIMAL, dropout=0, train_embeddings=True
         )
         # Unlike Adam, SGD shows a gradient that has the wrong scale.
         metrics = [

@@ -11,8 +11,8 @@ import iarnn_keras as ik
 from iarnn_keras.training.cluster import create_strategy
 from tests.support import (
     IARNN,
-    TINY,
-    TINY_FLAGS,
+    MINIMAL,
+    MINIMAL_FLAGS,
     build_toy_examples,
     find_free_port,
     wait_for_exit,
@@ -49,13 +49,13 @@ def test_fit_in_strategy_scope(start, tmp_path):
 
 
 @pytest.mark.slow
-def test_job_resumes_after_worker_failure_and_matches_single_process(start, tmp_path):
+def test_job_resumes_after_worker_failure_and_matches_single_process(start, tmp_path, no_export):
     # 33 training questions, so that each epoch's last batch leaves one worker with nothing.
     data = write_pairs(tmp_path / "pairs.csv", build_toy_examples(41))
     settings = {"epochs": 6, "dropout": 0, "batch_size": 4}
     # Adam scales up the rounding in gradients that should be 0, even within one process.
     settings |= {"optimizer": "adadelta", "learning_rate": 5.0}
-    flags = [f"--train={data}", *TINY_FLAGS, *(f"--{k}={v}" for k, v in settings.items())]
+    flags = [f"--train={data}", *MINIMAL_FLAGS, *(f"--{k}={v}" for k, v in settings.items())]
 
     def start_job():
         command = [*IARNN, "train", "--strategy=multi_worker", *flags]
@@ -70,7 +70,7 @@ def test_job_resumes_after_worker_failure_and_matches_single_process(start, tmp_
     assert wait_for_exit(chief, status=1).endswith("Start all of them again to resume\n")
 
     job = start_job()
-    alone = ik.train(ik.read_examples(data), tmp_path / "alone", **TINY | settings)
+    alone = ik.train(ik.read_examples(data), tmp_path / "alone", **MINIMAL | settings)
     for process in job:
         assert "Resuming after epoch" in wait_for_exit(process)
     assert not (tmp_path / "1").exists(), "only the chief writes"
@@ -94,7 +94,7 @@ def test_misconfigured_worker_raises(config, monkeypatch):
 
 def test_mirrored_strategy_logs_devices(iarnn, no_export, tmp_path):
     data = write_pairs(tmp_path / "pairs.csv", build_toy_examples(30))
-    flags = [f"--train={data}", "--output_dir=run", "--epochs=1", *TINY_FLAGS]
+    flags = [f"--train={data}", "--output_dir=run", "--epochs=1", *MINIMAL_FLAGS]
     status, _, errors = iarnn("train", "--strategy=mirrored", *flags)
     assert status == 0 and ik.load("run").config.epochs == 1
     if not tf.config.list_physical_devices("GPU"):

@@ -16,9 +16,9 @@ from iarnn_keras.training import fit_loop
 from iarnn_keras.training.run_directory import RunDirectory
 from tests.support import (
     IARNN,
+    MINIMAL,
+    MINIMAL_FLAGS,
     ROOT,
-    TINY,
-    TINY_FLAGS,
     build_toy_examples,
     get_float_weights,
     get_scores,
@@ -32,7 +32,7 @@ EXAMPLES = build_toy_examples(40)
 
 
 def train(directory, examples=EXAMPLES, **settings):
-    return ik.train(examples, directory, **{**TINY, "epochs": 2, **settings})
+    return ik.train(examples, directory, **{**MINIMAL, "epochs": 2, **settings})
 
 
 def interrupt_training(directory, monkeypatch, **settings):
@@ -44,7 +44,7 @@ def interrupt_training(directory, monkeypatch, **settings):
         train(directory, **settings)
 
 
-def test_run_directory_has_expected_files(run_dir, model):
+def test_run_directory_has_expected_files(run_dir):
     names = {path.name for path in run_dir.iterdir()}
     assert names == {
         ".iarnn-written",
@@ -59,11 +59,17 @@ def test_run_directory_has_expected_files(run_dir, model):
         "tensorboard",
     }
     assert (run_dir / "saved_model/1/saved_model.pb").is_file()
+
+
+def test_config_and_metrics_describe_the_saved_model(run_dir, model):
     assert ik.Config(**json.loads((run_dir / "config.json").read_text())) == model.config
     metrics = json.loads((run_dir / "metrics.json").read_text())
     assert metrics["dev"]["map"] == pytest.approx(max(e["dev_map"] for e in metrics["history"]))
     assert metrics["threshold"] == model.threshold != 0.5
 
+
+def test_trec_files_reproduce_the_test_map(run_dir):
+    metrics = json.loads((run_dir / "metrics.json").read_text())
     with (
         (run_dir / "results/test.qrels").open() as qrels,
         (run_dir / "results/test.run").open() as run,
@@ -78,12 +84,12 @@ def test_best_or_last_epoch_is_selected(keep_best, epoch, tmp_path, monkeypatch,
     dev_maps, weights = iter([0.1, 0.5, 0.7, 0.6]), []
 
     def compute_scripted_metric(model, examples):
-        weights.append(model.get_layer("projection").get_weights()[0])
+        weights.append(model.get_layer("encoder").get_weights()[0])
         return next(dev_maps)
 
     monkeypatch.setattr(fit_loop, "compute_dev_metric", compute_scripted_metric)
     model, metrics = train(tmp_path, epochs=3, keep_best=keep_best)
-    selected = model.get_layer("projection").get_weights()[0]
+    selected = model.get_layer("encoder").get_weights()[0]
     assert metrics["best_epoch"] == epoch
     assert [np.array_equal(selected, epoch_weights) for epoch_weights in weights] == [
         i == epoch for i in range(4)
@@ -91,9 +97,9 @@ def test_best_or_last_epoch_is_selected(keep_best, epoch, tmp_path, monkeypatch,
 
 
 @pytest.mark.slow
-def test_killed_command_resumes_to_same_model(start, tmp_path):
+def test_killed_command_resumes_to_same_model(start, tmp_path, no_export):
     data, directory = write_pairs(tmp_path / "pairs.csv", build_toy_examples(60)), tmp_path / "run"
-    flags = [f"--train={data}", f"--output_dir={directory}", "--epochs=12", *TINY_FLAGS]
+    flags = [f"--train={data}", f"--output_dir={directory}", "--epochs=12", *MINIMAL_FLAGS]
     for stop, line in [(signal.SIGINT, "Epoch 3 of"), (signal.SIGKILL, "Keeping")]:
         process = start(*IARNN, "train", *flags)
         wait_for_line(process, line)
@@ -113,14 +119,17 @@ def test_killed_command_resumes_to_same_model(start, tmp_path):
     assert not list(directory.rglob(".draft*"))
 
 
-def test_existing_run_requires_overwrite(tmp_path, monkeypatch, no_export):
+def test_unfinished_run_rejects_other_settings_or_data(tmp_path, monkeypatch, no_export):
     interrupt_training(tmp_path, monkeypatch)
     with pytest.raises(ik.InputError, match=r"started with units=6\. .*overwrite=True"):
         train(tmp_path, units=7)
     with pytest.raises(ik.InputError, match="started with other data"):
         train(tmp_path, EXAMPLES[1:])
+    assert train(tmp_path, epochs=0, overwrite=True).model.config.epochs == 0
 
-    train(tmp_path, epochs=0, overwrite=True)
+
+def test_finished_run_requires_overwrite_and_stays_whole(tmp_path, monkeypatch, no_export):
+    train(tmp_path, epochs=0)
     finished = read_files(tmp_path)
     with pytest.raises(ik.InputError, match="finished run"):
         train(tmp_path, epochs=0)
@@ -129,14 +138,18 @@ def test_existing_run_requires_overwrite(tmp_path, monkeypatch, no_export):
     assert finished.items() < read_files(tmp_path).items(), "the old run is whole"
 
 
-def test_changed_embeddings_block_resume_and_truncation_is_logged(tmp_path, monkeypatch, caplog):
+def test_truncated_training_questions_are_logged(tmp_path, monkeypatch, caplog):
+    interrupt_training(tmp_path, monkeypatch, max_question_tokens=3)
+    assert "Truncated 32 training questions: `max_question_tokens=3`" in caplog.text
+
+
+def test_changed_embeddings_block_resume(tmp_path, monkeypatch):
     vectors = tmp_path / "vectors.txt"
     vectors.write_text("who 1.0 2.0\n")
-    interrupt_training(tmp_path, monkeypatch, embeddings=vectors, max_question_tokens=3)
-    assert "Truncated 32 training questions: `max_question_tokens=3`" in caplog.text
+    interrupt_training(tmp_path, monkeypatch, embeddings=vectors)
     vectors.write_text("who 1.0 3.0\n")
     with pytest.raises(ik.InputError, match="started with other data"):
-        train(tmp_path, embeddings=vectors, max_question_tokens=3)
+        train(tmp_path, embeddings=vectors)
 
 
 def test_training_on_file_matches_training_on_examples(tmp_path, no_export):
@@ -215,13 +228,17 @@ def test_general_model_is_selected_if_no_epoch_improves(general, tmp_path, monke
 
 
 @pytest.mark.parametrize(
-    ("count", "variant", "is_kept"),
-    [(9, "IARNN-GATE", True), (10, "IARNN-GATE", False), (9, "RNN", False)],
+    ("count", "settings", "is_kept"),
+    [
+        (9, {"epochs": 1}, True),
+        (10, {"epochs": 0}, False),
+        (9, {"epochs": 0, "variant": "RNN"}, False),
+    ],
 )
 def test_calibration_is_skipped_with_few_dev_questions(
-    count, variant, is_kept, general, tmp_path, no_export
+    count, settings, is_kept, general, tmp_path, no_export
 ):
-    model, _ = ik.train(EXAMPLES[count:], tmp_path, dev=EXAMPLES[:count], variant=variant, epochs=1)
+    model, _ = ik.train(EXAMPLES[count:], tmp_path, dev=EXAMPLES[:count], **settings)
     assert (model.calibration.get_weights() == general.calibration.get_weights()) == is_kept
 
 

@@ -18,8 +18,9 @@ from iarnn_keras.training.checkpoints import Checkpoint
 from iarnn_keras.training.epochs import StreamedEpochs
 from tests.support import (
     IARNN,
+    MINIMAL,
+    MINIMAL_FLAGS,
     TINY,
-    TINY_FLAGS,
     build_toy_examples,
     get_float_weights,
     wait_for_exit,
@@ -89,12 +90,12 @@ def test_invalid_shard_line_error_names_line(pattern, tmp_path, monkeypatch):
     with (tmp_path / "lists/lists-00003.jsonl").open("a") as shard:
         shard.write(json.dumps({"question": "q", "candidates": ["a"], "labels": [1, 0]}) + "\n")
     with pytest.raises(ik.InputError, match=r"lists-00003\.jsonl, line 21: expected"):
-        ik.train(pattern, tmp_path / "run", **TINY, epochs=1)
+        ik.train(pattern, tmp_path / "run", **MINIMAL, epochs=1)
 
 
 @pytest.mark.slow
 def test_two_workers_each_read_half_of_bytes(pattern, tmp_path, start):
-    command = [*IARNN, "train", "--strategy=multi_worker", f"--train={pattern}", *TINY_FLAGS]
+    command = [*IARNN, "train", "--strategy=multi_worker", f"--train={pattern}", *MINIMAL_FLAGS]
     job = [
         start(*command, "--epochs=4", f"--output_dir={tmp_path}/run", TF_CONFIG=item)
         for item in build_worker_environments()

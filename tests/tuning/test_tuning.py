@@ -20,6 +20,7 @@ from iarnn_keras.tuning.search import tune
 from iarnn_keras.tuning.space import SearchSpace
 from tests.support import (
     DEMO_FAQ,
+    MINIMAL,
     ROOT,
     TINY,
     build_toy_examples,
@@ -29,7 +30,7 @@ from tests.support import (
     write_pairs,
 )
 
-PINNED = {**TINY, "epochs": 2}
+PINNED = {**MINIMAL, "epochs": 2}
 SEARCH = [sys.executable, ROOT / "tuning/search.py", *(f"--{k}={v}" for k, v in PINNED.items())]
 EXAMPLES = build_toy_examples(30)
 
@@ -170,9 +171,9 @@ def test_search_space_excludes_pinned_and_irrelevant_settings(run_dir):
 
 
 @pytest.mark.slow
-def test_killed_search_resumes_and_best_config_reproduces(start, tmp_path):
+def test_killed_search_resumes_and_best_config_reproduces(start, tmp_path, no_export):
     data, directory = write_pairs(tmp_path / "pairs.csv", EXAMPLES), tmp_path / "search"
-    command = [*SEARCH, f"--train={data}", f"--output_dir={directory}", "--max_trials=5"]
+    command = [*SEARCH, f"--train={data}", f"--output_dir={directory}", "--max_trials=4"]
     process = start(*command)
     wait_for_line(process, "Trial 3:")
     wait_for_line(process, "Epoch 1 of")
@@ -180,11 +181,11 @@ def test_killed_search_resumes_and_best_config_reproduces(start, tmp_path):
     process.wait()
     output = wait_for_exit(start(*command))
     started = [line[:7] for line in output.splitlines() if line.startswith("Trial") and "=" in line]
-    assert started == ["Trial 3", "Trial 4", "Trial 5"]
+    assert started == ["Trial 3", "Trial 4"]
 
     scores = [float(row["dev_map"]) for row in read_trial_table(directory)]
     metrics = json.loads((directory / "metrics.json").read_text())
-    assert len(scores) == 5 and metrics["dev"]["map"] == pytest.approx(max(scores), abs=1e-4)
+    assert len(scores) == 4 and metrics["dev"]["map"] == pytest.approx(max(scores), abs=1e-4)
     assert (directory / "saved_model/1/saved_model.pb").is_file()
     assert "<svg" in (directory / "search/trials.svg").read_text()
     config = json.loads((directory / "config.json").read_text())
@@ -241,7 +242,7 @@ def test_worker_stops_when_the_chief_is_missing(tmp_path, monkeypatch, chief_env
 
 def test_stock_tuner_search_accepts_datasets(tmp_path):
     train, dev = build_toy_examples(24, first=100), build_toy_examples(9, first=200)
-    hypermodel = RankerHyperModel(EXAMPLES, **TINY, variant="GRU", loss="softmax")
+    hypermodel = RankerHyperModel(EXAMPLES, **MINIMAL, variant="GRU", loss="softmax")
     stock = keras_tuner.RandomSearch(hypermodel, hypermodel.objective, 1, directory=tmp_path)
     stock.search(ik.to_dataset(train), validation_data=ik.to_dataset(dev), epochs=2, verbose=0)
     assert (hypermodel.splits.train, hypermodel.splits.dev) == (train, dev)
@@ -253,15 +254,15 @@ def test_keras_tuner_restores_best_epoch(tmp_path, monkeypatch):
     dev_maps, weights = iter([0.1, 0.5, 0.7, 0.6]), []
 
     def compute_scripted_metric(model, examples):
-        weights.append(model.get_layer("projection").get_weights()[0])
+        weights.append(model.get_layer("encoder").get_weights()[0])
         return next(dev_maps)
 
     monkeypatch.setattr(fit_loop, "compute_dev_metric", compute_scripted_metric)
-    hypermodel = RankerHyperModel(EXAMPLES, **TINY, epochs=3, variant="GRU", loss="softmax")
+    hypermodel = RankerHyperModel(EXAMPLES, **MINIMAL, epochs=3, variant="GRU", loss="softmax")
     stock = keras_tuner.RandomSearch(hypermodel, hypermodel.objective, 1, directory=tmp_path)
     stock.search()
     assert stock.oracle.get_best_trials()[0].score == pytest.approx(0.7)
-    selected = stock.get_best_models()[0].get_layer("projection").get_weights()[0]
+    selected = stock.get_best_models()[0].get_layer("encoder").get_weights()[0]
     assert [np.array_equal(selected, epoch_weights) for epoch_weights in weights] == [
         False,
         False,

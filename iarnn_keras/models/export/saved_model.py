@@ -60,7 +60,10 @@ def check_base_directory(path: Path) -> None:
 def _verify_scores(model: Ranker, version: Path) -> None:
     questions, candidates = zip(*WARMUP_PAIRS, strict=True)
     expected = model.scorer.score_pairs(questions, candidates, np.arange(len(questions))).scores
-    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+    config = tf.compat.v1.ConfigProto()
+    # Optimizing the graph would take several times as long as this one run of it.
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    with tf.compat.v1.Session(graph=tf.Graph(), config=config) as session:
         # Only this loader works as the server does. Unwrapped, it logs no deprecation notice.
         graph = inspect.unwrap(tf.compat.v1.saved_model.load)(session, ["serve"], str(version))
         signature = graph.signature_def["serving_default"]

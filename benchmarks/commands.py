@@ -1,6 +1,7 @@
 """Times every command and public function on a usual FAQ, and on one ten times as large.
 
-The FAQ is SQuAD's training questions, each with its positive sentence.
+The FAQ is SQuAD's training questions, each with its positive sentence. A document is one
+question's candidates.
 """
 
 import csv
@@ -24,6 +25,12 @@ def write_faq(path, examples):
         )
 
 
+def write_documents(directory, examples):
+    directory.mkdir()
+    for number, example in enumerate(examples):
+        (directory / f"{number}.md").write_text(" ".join(example.candidates), encoding="utf-8")
+
+
 def time_commands(directory, examples):
     """Yields each command's name and seconds, start-up included."""
     faq, few, stream = (directory / name for name in ("faq.csv", "few.csv", "stream.jsonl"))
@@ -31,6 +38,7 @@ def time_commands(directory, examples):
     write_faq(few, examples[: len(examples) // 10])
     requests = ({"question": e.question, "candidates": e.candidates} for e in examples)
     stream.write_text("\n".join(map(json.dumps, requests)))
+    write_documents(documents := directory / "documents", examples)
     model, question = f"--model={directory}/run", f"--question={examples[0].question}"
     answer = f"--answer={build_long_answer(examples)}"
     out = f"--output_dir={directory}"
@@ -41,6 +49,8 @@ def time_commands(directory, examples):
         "evaluate": [model, f"--test={faq}"],
         "rank --top_k 3": [model, question, f"--answers={faq}"],
         "rank": [model],
+        "search": [question, f"--documents={documents}"],
+        "search --top_k 3": [question, f"--documents={documents}"],  # with the first one's cache
         "explain": [model, question, answer],
         "analyze": [f"--models={directory}/run", f"--test={faq}", f"{out}/analysis"],
         "export": [model, f"{out}/serving"],
@@ -69,6 +79,10 @@ def time_functions(directory, examples):
         "Reranker": lambda: ik.Reranker(directory / "run"),
         "rank": lambda: results["Reranker"].rank(questions[0], answers),
         "rank_many": lambda: results["Reranker"].rank_many(questions, answers[:20]),
+        "Faq": lambda: ik.Faq(directory / "faq.csv"),
+        "ask_many": lambda: results["Faq"].ask_many([f"{text} please" for text in questions]),
+        "DocumentIndex": lambda: ik.DocumentIndex(directory / "documents"),
+        "search": lambda: list(map(results["DocumentIndex"].search, questions)),
         "explain": lambda: results["load"].explain(questions[0], build_long_answer(examples)),
         "calibrate": lambda: ik.calibrate(results["load"], results["read_examples"]),
         "evaluate": lambda: ik.evaluate(results["Reranker"], results["read_examples"]),

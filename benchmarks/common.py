@@ -1,6 +1,7 @@
 """What the benchmarks share. Import it first: it silences TensorFlow."""
 
 import argparse
+import logging
 import os
 import platform
 import re
@@ -22,6 +23,14 @@ def create_parser(description):
         "--data", type=Path, help="A directory of corpora. By default they download."
     )
     return parser
+
+
+def parse_table_arguments(parser, tables):
+    """Adds the arguments of a benchmark with several tables, and parses the command line."""
+    parser.add_argument("tables", nargs="+", choices=tables)
+    parser.add_argument("--split", choices=("dev", "test"), default="test")
+    logging.getLogger("iarnn_keras").setLevel(logging.ERROR)
+    return parser.parse_args()
 
 
 def load_split(arguments, corpus, split):

@@ -6,7 +6,6 @@ Settings were chosen with `--split dev`. A seed picks an intent's paraphrases, a
 import collections
 import functools
 import itertools
-import logging
 import tempfile
 
 import common
@@ -198,12 +197,9 @@ TABLES = {
 
 if __name__ == "__main__":
     parser = common.create_parser(__doc__)
-    parser.add_argument("tables", nargs="+", choices=TABLES)
-    parser.add_argument("--split", choices=("dev", "test"), default="test")
     parser.add_argument("--sets", nargs="+", choices=INTENTS, default=INTENTS, help="For training.")
     parser.add_argument("--paraphrases", type=int, default=10, help="For training.")
-    arguments = parser.parse_args()
-    logging.getLogger("iarnn_keras").setLevel(logging.ERROR)
+    arguments = common.parse_table_arguments(parser, TABLES)
     general = ik.Reranker()
     for table in arguments.tables:
         TABLES[table](arguments, general)

@@ -5,7 +5,6 @@ Each language's questions alternate between `dev`, on which settings were chosen
 
 import collections
 import json
-import logging
 import lzma
 import sys
 
@@ -172,10 +171,7 @@ TABLES = {
 
 if __name__ == "__main__":
     parser = common.create_parser(__doc__)
-    parser.add_argument("tables", nargs="+", choices=TABLES)
     parser.add_argument("--model", default="multilingual")
-    parser.add_argument("--split", choices=("dev", "test"), default="test")
-    arguments = parser.parse_args()
-    logging.getLogger("iarnn_keras").setLevel(logging.ERROR)
+    arguments = common.parse_table_arguments(parser, TABLES)
     for table in arguments.tables:
         TABLES[table](arguments, ik.Reranker(arguments.model))

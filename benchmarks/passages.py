@@ -5,7 +5,6 @@ NPL and CISI have no split. They are dev data: the segment length was chosen on 
 
 import dataclasses
 import itertools
-import logging
 
 import common
 import covid_qa
@@ -135,10 +134,7 @@ TABLES = {
 
 if __name__ == "__main__":
     parser = common.create_parser(__doc__)
-    parser.add_argument("tables", nargs="+", choices=TABLES)
     parser.add_argument("--model", help="By default, the bundled models, chosen as in `Reranker`.")
-    parser.add_argument("--split", choices=("dev", "test"), default="test")
-    arguments = parser.parse_args()
-    logging.getLogger("iarnn_keras").setLevel(logging.ERROR)
+    arguments = common.parse_table_arguments(parser, TABLES)
     for table in arguments.tables:
         TABLES[table](arguments, ik.Reranker(arguments.model))

@@ -8,7 +8,6 @@ their questions have no answer. The cross-encoders rerank the same top 20 passag
 import functools
 import itertools
 import json
-import logging
 import lzma
 import os
 import re
@@ -253,13 +252,10 @@ TABLES = {
 
 if __name__ == "__main__":
     parser = common.create_parser(__doc__)
-    parser.add_argument("tables", nargs="+", choices=TABLES)
-    parser.add_argument("--split", choices=("dev", "test"), default="test")
     parser.add_argument("--step", type=int, default=1, help="Uses every nth question.")
     parser.add_argument("--no_peers", action="store_true")
     parser.add_argument("--passage_counts", nargs="+", type=int, default=[10_000, SPEED_PASSAGES])
-    arguments = parser.parse_args()
-    logging.getLogger("iarnn_keras").setLevel(logging.ERROR)
+    arguments = common.parse_table_arguments(parser, TABLES)
     for table in arguments.tables:
         with tempfile.TemporaryDirectory() as directory:
             os.environ["IARNN_CACHE"] = f"{directory}/cache"

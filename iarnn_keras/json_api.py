@@ -68,9 +68,11 @@ class SearchReply(TypedDict):
 
 def parse_request(body: Any, defaults: Request = Request()) -> Request:  # noqa: B008
     """Validates a JSON value. Raises `InputError`, naming the field but not its text."""
-    if not isinstance(body, dict) or not isinstance(question := _get(body, _QUESTION)[1], str):
+    if not isinstance(body, dict) or not isinstance(
+        question := _get_first_field(body, _QUESTION)[1], str
+    ):
         raise InputError('expected an object with text as its "question" or "query"')
-    name, documents = _get(body, DOCUMENT_FIELDS)
+    name, documents = _get_first_field(body, DOCUMENT_FIELDS)
     if sum(body.get(key) is not None for key in DOCUMENT_FIELDS) > 1:
         raise InputError('expected only one of "candidates", "documents" and "texts"')
     text_fields = body.get("rank_fields") or ["text"]
@@ -132,7 +134,7 @@ def rank_candidates(scorer: Scorer, request: Request, scores: ListScores) -> Rer
 
 def get_count(body: Mapping[str, Any], names: Sequence[str], low: int = 0) -> int | None:
     """Returns an optional integer field, which a client may send as `3.0` or `"3"`."""
-    name, value = _get(body, names)
+    name, value = _get_first_field(body, names)
     if value is None:
         return None
     with contextlib.suppress(ValueError, TypeError, OverflowError):
@@ -145,13 +147,13 @@ def get_flag(
     body: Mapping[str, Any], names: Sequence[str], default: bool | None = None
 ) -> bool | None:
     """Returns an optional boolean field."""
-    name, value = _get(body, names)
+    name, value = _get_first_field(body, names)
     if value is not None and str(value).lower() not in _FLAG_VALUES:
         raise InputError(f'"{name}" must be true or false')
     return default if value is None else _FLAG_VALUES[str(value).lower()]
 
 
-def _get(body: Mapping[str, Any], names: Sequence[str]) -> tuple[str, Any]:
+def _get_first_field(body: Mapping[str, Any], names: Sequence[str]) -> tuple[str, Any]:
     """Returns the first of `names` that has a value, and that value."""
     for name in names:
         if (value := body.get(name)) is not None:

@@ -19,7 +19,7 @@ class ListBatch(NamedTuple):
 def to_list_batch(
     labels: Tensor, scores: Tensor, weights: Tensor | None, padding: float = -1.0
 ) -> ListBatch:
-    """Pads ragged lists, and tells weights for lists from those for candidates, by their shape."""
+    """Pads ragged lists. `weights` are for lists if they are `[batch]`, and else for candidates."""
     labels, scores = (
         ops.convert_to_tensor(to_dense(values, fill), "float32")
         for values, fill in ((labels, padding), (scores, 0))

@@ -16,7 +16,7 @@ __all__ = ["Distillation", "PairwiseHinge", "Softmax"]
 
 
 class ListLoss(keras.losses.Loss):
-    """Takes ragged lists, and sample weights for each list or, as `[batch, list]`, each candidate.
+    """The base of the losses. Lists may be ragged, and sample weights `[batch]` or `[batch, list]`.
 
     A candidate with the weight 0 counts as padding. A subclass supplies `compute_per_list`.
     """
@@ -29,7 +29,7 @@ class ListLoss(keras.losses.Loss):
 
     def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> Tensor:
         lists = to_list_batch(y_true, y_pred, sample_weight, self.padding)
-        # Keras would take weights of this shape for the lists', so they travel with the labels.
+        # Keras accepts only `[batch]` weights here, so the others are stacked on the labels.
         stacked = ops.stack([lists.labels, lists.candidate_weights], axis=-1)
         return super().__call__(stacked, lists.scores, lists.list_weights)
 

@@ -18,8 +18,8 @@ __all__ = ["NDCG", "MeanAveragePrecision", "MeanReciprocalRank", "PrecisionAtK",
 class RankingMetric(keras.metrics.Mean):
     """The mean of `compute_per_list` over the lists that have a positive.
 
-    As in keras-rs, sample weights may be for each candidate. A list then weighs as its
-    positives do, a candidate with 0 is left out, and MAP and NDCG weigh each positive.
+    As in keras-rs, sample weights may be `[batch, list]`. A list's weight is then the mean over its
+    positives, MAP and NDCG weight each positive, and a candidate with the weight 0 is padding.
     """
 
     def __init__(self, name: str, **kwargs: Any) -> None:

@@ -59,7 +59,7 @@ def get_read_options(values: flags.FlagValues) -> ReadOptions:
 
 
 def read_answers(values: flags.FlagValues, is_second_file: bool = False) -> list[FaqRow]:
-    """Reads any `--answers`. For a second file, the column flags may apply only to the first."""
+    """Reads any `--answers`. As a second file, it is first read without the column flags."""
     if values.answers is None:
         return []
     path, options = Path(values.answers), get_read_options(values)

@@ -27,10 +27,8 @@ def run(values: flags.FlagValues) -> None:
         rank_fusion=values.rank_fusion,
         max_tokens_per_doc=values.max_answer_tokens,
     )
-    rows, scorer = (
-        options.read_answers(values),
-        load_scorer(values.model, None, values.thread_count),
-    )
+    rows = options.read_answers(values)
+    scorer = load_scorer(values.model, thread_count=values.thread_count)
     faq = Faq(rows, scorer) if any(row.question for row in rows) else None
     default_threshold = faq.threshold if faq else scorer.info.calibration.threshold
     threshold = resolve_threshold(values.threshold, default_threshold)

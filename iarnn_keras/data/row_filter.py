@@ -20,8 +20,8 @@ _ZERO_FRACTION = re.compile(r"^(-?\d+)\.0+\Z")
 class RowFilter:
     """Matches names and values as text, ignoring letter case and surrounding spaces.
 
-    A number also matches any spelling of its value, such as "2.50". Text matches only that
-    spelling, apart from a final ".0", since the versions "2.1" and "2.10" differ.
+    The number 2.5 matches the cells "2.5" and "2.50". The string "2.5" matches only the first, as
+    the versions "2.1" and "2.10" differ. A final ".0" is always ignored.
     """
 
     def __init__(self, rows: Sequence[FaqRow]) -> None:
@@ -67,7 +67,7 @@ class RowFilter:
 
 
 def _parse_cell(cell: Any) -> list[Any]:
-    """A CSV file holds a list as its JSON or Python text."""
+    """Returns a cell's values. A CSV cell may hold a list as JSON or Python text."""
     if isinstance(cell, str) and cell.startswith("["):
         with contextlib.suppress(ValueError):
             return parse_serialized_list(cell)

@@ -113,7 +113,7 @@ def prepare_for_evaluation(
     name: str = "evaluation",
     is_faq: bool = False,
 ) -> list[Example]:
-    """Adds random negatives from `pool` if most examples have none. Some need a positive."""
+    """Adds random negatives from `pool` if most examples have none. Raises without a positive."""
     if not any(example.right for example in examples):
         if not all(example.teacher_scores for example in examples) or not examples:
             raise InputError(f"No {name} question has a positive")

@@ -22,7 +22,7 @@ _FOLD_COUNT, _MAX_LISTED = 5, 10
 
 
 class TopEntry(NamedTuple):
-    """What the probability of a question's best entry depends on."""
+    """The inputs of the calibration, for a question's best entry."""
 
     score: float
     margin: float
@@ -131,7 +131,7 @@ def compute_faq_metrics(
 def _split_folds(
     rows: Sequence[FaqRow], examples: Sequence[Example]
 ) -> Iterator[tuple[list[FaqRow], list[Example]]]:
-    """Yields groups of examples, each with the rows that the bot stores when it is asked them."""
+    """Yields each fold: the rows without its held-out questions, and its examples."""
     keys = [normalize_key(row.question) for row in rows]
     stored_keys, entry_counts = set(keys), collections.Counter[str]()
     folds: dict[int | str, list[Example]] = collections.defaultdict(list)
@@ -186,7 +186,7 @@ def _predict_fold(
 
 
 def _summarize_ranking(is_positive: np.ndarray, scores: np.ndarray) -> dict[str, float]:
-    """Returns the reciprocal rank as `mrr`, and P@1 as `first`. Lower entries affect neither."""
+    """Returns one question's reciprocal rank as `mrr`, and its P@1 as `first`."""
     is_ranked = scores >= (best := scores[is_positive].max())
     if np.count_nonzero(scores == best) == 1:  # With no tie, this is many times faster.
         rank = np.count_nonzero(is_ranked)

@@ -104,7 +104,7 @@ class Ranking(NamedTuple):
 
 
 def _find_tie_bounds(scores: Array, ops: ModuleType) -> tuple[Array, Array]:
-    """For sorted rows, returns the start and the end index of each score's tie."""
+    """Returns the start and end index of each score's tie, for sorted `[batch, list]` scores."""
     edge = ops.ones_like(scores[:, :1], "bool")
     is_bound = ops.concatenate([edge, scores[:, 1:] != scores[:, :-1], edge], 1)
     ones = ops.ones_like(is_bound, "int32")

@@ -66,8 +66,12 @@ def evaluate_search(index: DocumentIndex, questions: Sequence[DocumentQuestion])
     has_path, is_first = np.array([bool(q.paths) for q in questions]), np.equal(ranks, 1)
 
     def summarize_ranks(values: list[float]) -> dict[str, float]:
-        kept = np.array(values)[has_path]
-        return {"p_at_1": np.mean(kept == 1), "top_3": np.mean(kept <= 3), "mrr": np.mean(1 / kept)}
+        ranks = np.array(values)[has_path]
+        return {
+            "p_at_1": np.mean(ranks == 1),
+            "top_3": np.mean(ranks <= 3),
+            "mrr": np.mean(1 / ranks),
+        }
 
     return {
         "questions": len(questions),

@@ -261,7 +261,7 @@ class Faq:
 def _score_in_batches(
     pipeline: FaqPipeline, shortlist: Shortlist, pair_scores: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Bounds the memory of a ranking of all the entries."""
+    """Runs `pipeline.score_entries` on a batch of entries at a time, which bounds its memory."""
     pair_scores = pair_scores.reshape(2, -1)
     starts = range(0, len(shortlist.entry_ids), _ENTRIES_PER_BATCH)
     batches = [slice(start, start + _ENTRIES_PER_BATCH) for start in starts]
@@ -270,7 +270,7 @@ def _score_in_batches(
 
 
 def _assign_ids(entries: Sequence[Sequence[FaqRow]], corpus_ids: Sequence[int]) -> list[str]:
-    """A row without an id gets its entry's, or else its `corpus_id`, made unique."""
+    """Returns each row's id: its own, its entry's first, or a unique form of `corpus_id`."""
     explicit_ids, ids = {row.id for rows in entries for row in rows}, []
     for corpus_id, rows in zip(corpus_ids, entries, strict=True):
         default = str(corpus_id)

@@ -98,7 +98,7 @@ def build_index(entries: Sequence[Sequence[FaqRow]], scorer: Scorer) -> FaqIndex
 
 
 def _split_long_answers(answers: Sequence[str], scorer: Scorer) -> list[list[str]]:
-    """One embedding of a long answer would dilute each of its sentences."""
+    """Returns the texts to embed for each answer: itself and, if it is long, each sentence."""
     info, groups, truncated = scorer.info, [], []
     for answer in answers:
         groups.append([answer])

@@ -10,7 +10,7 @@ _OPENINGS, _CLOSINGS = tuple("[>\"“‘'«„*"), tuple("]<\"”’'»“*")
 
 
 def remove_linked_titles(answers: Sequence[str], questions: Sequence[Sequence[str]]) -> list[str]:
-    """Returns each entry's answer, given each entry's questions.
+    """Returns each entry's answer without other entries' `questions`.
 
     Example:
         >>> answers = ["See [Late fees](/fees) too.", "A euro."]
@@ -36,9 +36,9 @@ def _remove_titles(answer: str, entry_id: int, trie: dict) -> str:
         for count, last in enumerate(words[index : index + _MAX_TITLE_WORDS], start=1):
             if (node := node.get(last[0].lower(), {})) == {}:
                 break
-            is_delimited = answer.endswith(_OPENINGS, 0, first.start()) and answer[
-                last.end() : last.end() + 2
-            ].lstrip("?").startswith(_CLOSINGS)
+            has_opening = answer.endswith(_OPENINGS, 0, first.start())
+            following = answer[last.end() : last.end() + 2].lstrip("?")
+            is_delimited = has_opening and following.startswith(_CLOSINGS)
             is_other_title = entry_id not in node.get(None, [entry_id])
             if is_other_title and (count >= _MIN_BARE_WORDS or is_delimited):
                 title_end = last.end()

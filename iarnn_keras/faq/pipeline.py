@@ -54,7 +54,11 @@ class FaqScores(NamedTuple):
 
 
 class FaqPipeline(NamedTuple):
-    """The caller runs the methods in order. It can batch several messages' `list_pairs`."""
+    """The four steps for one message, which the caller runs in the order of their definitions.
+
+    Between `list_pairs` and `score_entries`, the caller scores the pairs with the ranker, so it can
+    batch those of several messages.
+    """
 
     runtime: Runtime
     faq_index: FaqIndex
@@ -138,15 +142,10 @@ class FaqPipeline(NamedTuple):
         """Sorts the entries by their score, and computes their probabilities."""
         ops, info = self.runtime.ops, self.runtime.info
         order = self.runtime.sort_indices(outputs["scores"])
-        columns = shortlist.entry_ids, shortlist.paraphrase_ids, shortlist.exact_matches > 0
+        columns = [shortlist.entry_ids, shortlist.paraphrase_ids, shortlist.exact_matches > 0]
+        columns += [outputs["scores"], outputs["has_conflict"], outputs["features"]]
         entry_ids, paraphrase_ids, is_exact, logits, has_conflict, features = (
-            ops.take(column, order, axis=0)
-            for column in (
-                *columns,
-                outputs["scores"],
-                outputs["has_conflict"],
-                outputs["features"],
-            )
+            ops.take(column, order, axis=0) for column in columns
         )
 
         def calibrate(logits: Array, margins: Array, is_unreliable: Array) -> Array:
@@ -169,7 +168,7 @@ class FaqPipeline(NamedTuple):
 
 
 def compute_margins(scores: Array, ops: ModuleType = np) -> Array:
-    """Returns each of descending scores minus the best of the others, up to `_MAX_MARGIN`."""
+    """Returns each score minus the best other one, up to `_MAX_MARGIN`. `scores` is descending."""
     padded = ops.concatenate([scores, scores[:1] * 0 + _NO_ENTRY_SCORE])
     others = ops.concatenate([padded[1:2], 0 * scores[1:] + scores[:1]])
     return ops.minimum(scores - ops.maximum(others, _NO_ENTRY_SCORE), _MAX_MARGIN)

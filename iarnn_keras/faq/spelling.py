@@ -30,9 +30,7 @@ class SpellingIndex(NamedTuple):
 
     lexicon_words: Any
     other_known_words: Any  # the model's tokens and the FAQ's words
-    patterns: (
-        Any  # from each of `corrections`, also with any one letter as a wildcard, to its index
-    )
+    patterns: Any  # maps each correction, also with any one letter as a wildcard, to its index
     corrections: Array  # string[]: "", and then from the least frequent word to the most
 
     def flag_unknown(self, words: Array, strings: Strings = PYTHON) -> Array:

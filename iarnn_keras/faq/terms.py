@@ -137,24 +137,22 @@ def build_term_index(
 
 
 def _unmark_variables(paraphrases: list[Terms], answer: str) -> list[Terms]:
-    """Lets any number match, if the paraphrases have different ones and the answer has none.
+    """Marks numbers as `PLAIN` if the paraphrases differ in them, and the answer has none.
 
-    The same holds for proper nouns.
+    Such a number is a variable, like an order number. Proper nouns are treated in the same way.
     """
     for kind in (NUMBER, PROPER_NOUN) if len(paraphrases) > 1 else ():
-        groups = {frozenset(terms.words[terms.kinds == kind]) for terms in paraphrases} - {
-            frozenset()
-        }
-        if len(groups) > 1 and frozenset.union(*groups).isdisjoint(
-            re.findall(r"\w+", answer.lower())
-        ):
+        groups = {frozenset(terms.words[terms.kinds == kind]) for terms in paraphrases}
+        groups.discard(frozenset())
+        answer_words = re.findall(r"\w+", answer.lower()) if len(groups) > 1 else None
+        if answer_words is not None and frozenset.union(*groups).isdisjoint(answer_words):
             for terms in paraphrases:
                 terms.kinds[terms.kinds == kind] = PLAIN
     return paraphrases
 
 
 def _list_antonyms(stem: str) -> list[str]:
-    """The lexicon lacks new coinages, such as "unmute", so the prefix is a rule."""
+    """Returns the lexicon's antonyms, and the stem with "un" added or removed, as in "unmute"."""
     by_prefix = stem[2:] if stem.startswith("un") else f"un{stem}"
     antonyms = load_lexicon().antonyms.get(stem, [])
     return [by_prefix, *antonyms] if min(len(stem), len(by_prefix)) > 2 else antonyms

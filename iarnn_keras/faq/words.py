@@ -9,7 +9,7 @@ from iarnn_keras.text.rules import PYTHON, Array, Rule, Strings, Text
 # A longer message loses its middle. A request is at the start, or after a long introduction.
 _HEAD_BYTES, _TAIL_BYTES = 4000, 1000
 _HEAD_WORDS, _TAIL_WORDS = 600, 200
-# These marks leave no doubt, and the tagger misses some: a quoted line, and a mention in Teams.
+# These remove quoted lines and Teams mentions, which are unambiguous and which the tagger can miss.
 BOILERPLATE_RULES = (
     Rule(r"(?:^>[^\n]*)?(?:\n *>[^\n]*)+|^>[^\n]*\n", "\n", trigger=">"),
     Rule("<at(?: [^<>]*)?>[^<>]*</at>", " ", trigger="</at>"),

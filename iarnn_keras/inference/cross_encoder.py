@@ -225,7 +225,7 @@ class CrossEncoder:
 
 
 def _resolve_arguments(kwargs: Mapping[str, Any], **supported: Any) -> list[Any]:
-    """Returns the `supported` values, also under their earlier names, and rejects other ones."""
+    """Returns `supported`'s values, also from deprecated names. Raises for other arguments."""
     for name, value in kwargs.items():
         if _RENAMED.get(name) in supported and supported[_RENAMED[name]] is None:
             supported[_RENAMED[name]] = value

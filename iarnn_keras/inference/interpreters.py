@@ -29,7 +29,7 @@ class InterpreterPool:
 class LockedInterpreter:
     """An interpreter that is created on first use, and serves one thread at a time.
 
-    It never leaves its pool, and `with` always releases a native lock, so no interrupt loses it.
+    It is locked and not checked out of its pool, so a `KeyboardInterrupt` can't leak it.
     """
 
     def __init__(self, content: bytes, resolver: OpResolverType) -> None:

@@ -69,7 +69,7 @@ def is_non_english_corpus(texts: Sequence[str]) -> bool:
 
 
 def is_non_english_vocabulary(tokens: Sequence[str]) -> bool:
-    """Like `is_non_english_corpus`, for the first words of a vocabulary, which are the frequent."""
+    """Like `is_non_english_corpus`, for a vocabulary's first words, which are its most frequent."""
     words = [token for token in tokens[:_FREQUENT_TOKEN_COUNT] if not token.startswith("##")]
     starts = range(0, len(words), _TOKENS_PER_TEXT)
     return is_non_english_corpus([" ".join(words[i : i + _TOKENS_PER_TEXT]) for i in starts])

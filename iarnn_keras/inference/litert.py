@@ -117,7 +117,7 @@ def _restore_scorer(
 
 
 def _pad_input(name: str, values: np.ndarray) -> np.ndarray:
-    """Appends unread ids and empty candidates, since a new input shape makes LiteRT plan again."""
+    """Pads an input with zeros to a multiple of a fixed size, as LiteRT plans each new shape."""
     if not (multiple := _INPUT_MULTIPLES.get(name)):
         return values
     padded = np.zeros(-(-len(values) // multiple) * multiple, np.int32)

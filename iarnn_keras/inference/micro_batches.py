@@ -51,7 +51,7 @@ def estimate_cost(question_bytes: Any, candidate_bytes: Any) -> Any:
 
 
 def estimate_pair_costs(question_bytes: np.ndarray, candidate_bytes: np.ndarray) -> np.ndarray:
-    """Like `estimate_cost` for each pair, and a long question multiplies it."""
+    """Like `estimate_cost`, but multiplied by the question's length if that is long."""
     costs = estimate_cost(question_bytes, candidate_bytes)
     return costs * np.maximum(question_bytes, _LONG_QUESTION_BYTES) // _LONG_QUESTION_BYTES
 
@@ -89,7 +89,7 @@ def score_in_batches(
 
 
 def _is_small(pairs: Pairs, max_cost: int) -> bool:
-    """Whether one batch will do. It uses no arrays, whose overhead a small call would notice."""
+    """Whether the pairs fit one batch. It avoids NumPy, whose overhead would slow a small call."""
     question_bytes, count = max(map(len, pairs.questions)), len(pairs.candidates)
     if question_bytes > _LONG_QUESTION_BYTES or len(pairs.questions) > count:
         return False

@@ -26,7 +26,7 @@ def choose_model(*corpora: Sequence[str]) -> str:
 
 
 def select_scorer(scorer: Scorer, question: str, candidates: Sequence[str]) -> Scorer:
-    """Returns the scorer for one question, which is `scorer` itself unless that is the default."""
+    """Returns the multilingual scorer if `needs_multilingual`, and otherwise `scorer`."""
     is_replaced = needs_multilingual(scorer, question, candidates)
     return load_multilingual(scorer.thread_count) if is_replaced else scorer
 

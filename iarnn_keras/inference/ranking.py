@@ -57,7 +57,6 @@ def rank_lists(
     questions: Sequence[str],
     answers: Sequence[Candidate] | Sequence[Sequence[Candidate]],
     top_k: int | None = None,
-    *,
     rank_fusion: bool = False,
     max_answer_tokens: int | None = None,
 ) -> list[list[RankedCandidate]]:

@@ -1,7 +1,6 @@
 """Ranks candidate answers with a `Scorer`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from iarnn_keras.inference.arguments import Candidate, to_candidate_list
 from iarnn_keras.inference.loading import Model, load_scorer
@@ -94,8 +93,4 @@ class Reranker:
         Raises:
             InputError: As in `rank`, or if the numbers of questions and lists differ.
         """
-        options: dict[str, Any] = {
-            "rank_fusion": rank_fusion,
-            "max_answer_tokens": max_answer_tokens,
-        }
-        return rank_lists(self.scorer, questions, answers, top_k, **options)
+        return rank_lists(self.scorer, questions, answers, top_k, rank_fusion, max_answer_tokens)

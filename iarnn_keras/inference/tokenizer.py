@@ -139,10 +139,12 @@ class WordPieceTokenizer:
         return [sources[offsets[0]][0], sources[offsets[1] - 1][1]]
 
     def _find_chunk(self, text: str, token: int, offset: int, count: int) -> tuple[str, int, int]:
-        """Returns the chunk that holds a token, or else the last; its offset; and its first token.
+        """Finds the whitespace-delimited chunk that holds the token at index `token`.
 
-        The search starts at `offset`, which has `count` tokens before it, and reads no further
-        than it must.
+        The search starts at the character `offset`, which has `count` tokens before it.
+
+        Returns:
+            The chunk, or else the last one; its offset; and the index of its first token.
         """
         cache, rest = self._chunk_ids, text[offset:].lstrip()
         while True:

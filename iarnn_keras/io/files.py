@@ -13,10 +13,10 @@ from typing import Any
 from iarnn_keras.errors import InputError
 
 PathLike = str | os.PathLike[str]
-_TEMPORARY_PREFIX = ".draft-"
+_TEMPORARY_PREFIX = ".tmp-"
 # Each temporary directory holds this marker file, which its process keeps locked.
-_MARKER_FILE = ".iarnn-draft"
-_MARKER = b"iarnn_keras made this folder, and clears it once abandoned.\n"
+_MARKER_FILE = ".iarnn-temporary"
+_MARKER = b"iarnn_keras deletes this temporary directory once its process has ended.\n"
 
 
 def get_cache_directory() -> Path:

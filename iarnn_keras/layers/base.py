@@ -15,7 +15,7 @@ _MAX_LOGIT = 60.0  # Sums of `e^60`, and quotients by `e^−60`, are finite in f
 
 
 class MaskConsumer(keras.layers.Layer):
-    """A layer that reads a mask, and whose outputs have none."""
+    """A layer that takes a mask, and doesn't propagate it to its outputs."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)

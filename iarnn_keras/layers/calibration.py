@@ -49,7 +49,7 @@ class Calibration(keras.layers.Layer):
 
 
 class FaqCalibration(Calibration):
-    """Also weighs an FAQ entry's margin. While its slope is 0, the other calibration is used."""
+    """Adds `margin_slope · margin` to the logit. A `slope` of 0 means that it was never fitted."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(slope=0.0, **kwargs)
@@ -59,10 +59,10 @@ class FaqCalibration(Calibration):
 
 
 class CalibrationRecord(keras.layers.Layer):
-    """The model's state when it was last calibrated. As weights, it follows every save and load.
+    """The model's state when it was last calibrated, stored as weights so that it is saved.
 
     Attributes:
-        checksum: That of the model's other weights, or −1 if a saved file lacks it.
+        checksum: The CRC-32 of the model's other weights, or −1 if a saved file lacks it.
         probe_score: The model's mean score on `PROBE_PAIRS`.
     """
 

@@ -12,7 +12,7 @@ from iarnn_keras.faq.terms import NAME, NEGATED, NEGATION, NUMBER, PROPER_NOUN, 
 from iarnn_keras.layers.base import Tensor
 from iarnn_keras.layers.products import matmul
 
-_MIN_TWIN_COSINE = 0.9  # Paraphrases this similar are told apart by word order.
+_MIN_DUPLICATE_COSINE = 0.9  # Only word order distinguishes paraphrases that are this similar.
 _MAIN_CLAUSE_TERMS = 8  # A later negation in a stored question only qualifies it.
 
 
@@ -93,5 +93,5 @@ def flag_reversals(matches: Tensor, request_idf: Tensor, embeddings: Tensor) -> 
     )
     # [k, j] is the weight of the pairs of terms that k has swapped, and j has in order.
     losses = matmul(swapped, in_order, transpose_y=True)
-    is_twin = matmul(embeddings, embeddings, transpose_y=True) > _MIN_TWIN_COSINE
-    return ops.any(ops.logical_and(is_twin, losses > 2 * ops.transpose(losses)), 1)
+    is_duplicate = matmul(embeddings, embeddings, transpose_y=True) > _MIN_DUPLICATE_COSINE
+    return ops.any(ops.logical_and(is_duplicate, losses > 2 * ops.transpose(losses)), 1)

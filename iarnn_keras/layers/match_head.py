@@ -34,7 +34,16 @@ class Coverage(MaskConsumer):
 
     A token's weight is `IDF · exp(wᵀh)`, where `h` is its state. `w` starts at 0. A small network
     also scores each token, as `relu(A · coverage + B · [h, IDF] + b + context)`, so that the
-    question decides what a miss costs. `context` is what the token read by late interaction.
+    question decides what a miss costs. `context` is the token's late-interaction output.
+
+    Call arguments:
+        queries, matches, interaction: The outputs of `QueryVectors`, `WordMatch` and
+            `LateInteraction`.
+        static_cosine: `[N, 1]`, the cosine of each pair's static embeddings.
+        question_indices: `int32[N]`, each answer's question, or None if they are aligned.
+
+    Returns:
+        `CoverageFeatures`, for `MatchHead`.
     """
 
     def build(self, queries_shape: dict[str, Shape]) -> None:
@@ -83,10 +92,17 @@ class Coverage(MaskConsumer):
 class MatchHead(keras.layers.Layer):
     """A fixed word-match score, plus a small network whose output starts at 0.
 
-    So an untrained model already ranks well, and little data has only to improve on that.
+    An untrained model therefore ranks by word matches, and training learns only a correction.
 
     Args:
         units: The size of the hidden layer.
+
+    Call arguments:
+        coverage_features: The output of `Coverage`.
+        question, answer, max_states: `[N, dim]`: `r_q`, `r_a`, and the answer's max-pooled states.
+
+    Returns:
+        The scores, `[N]`.
     """
 
     def __init__(self, units: int = 128, **kwargs: Any) -> None:

@@ -30,6 +30,14 @@ class QueryVectors(MaskConsumer):
 
     A token's is `normalize(unit vector + 0.1 · W h)`, where `h` is its state and `W` starts at 0.
     Query expansion adds 8 unit vectors, which are linear in the question's vector `r_q`.
+
+    Call arguments:
+        words: The questions' `WordVectors`.
+        inputs, states: `[Q, W, *]`, the question encoder's inputs and its states.
+        question: `[Q, state size]`, the vector `r_q`.
+
+    Returns:
+        `Queries`, for `WordMatch`, `LateInteraction` and `Coverage`.
     """
 
     def build(self, words_shape: dict[str, Shape], states_shape: Shape) -> None:
@@ -56,7 +64,11 @@ class QueryVectors(MaskConsumer):
 class TaskEmbedding(keras.layers.Layer):
     """Adds a learned vector to `r_q` where the task is to match a stored question.
 
-    A repetition of the question is the best candidate for that task, and no answer for the other.
+    A candidate that repeats the question is the best paraphrase, but a poor answer.
+
+    Call arguments:
+        question: `[N, dim]`, the vector `r_q`.
+        is_paraphrase: `int32[N]`, 1 to match a stored question and 0 to rank an answer.
     """
 
     def build(self, question_shape: Shape) -> None:

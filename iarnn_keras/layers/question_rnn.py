@@ -150,12 +150,12 @@ class _Direction(NamedTuple):
         question = None if question is None else cell.project_question(kernels, question)
         return cls(cell, kernels, question, is_backward)
 
-    def orient(self, tensors: list[Tensor]) -> list[Tensor]:
+    def to_reading_order(self, tensors: list[Tensor]) -> list[Tensor]:
         """Reverses axis 0 of each tensor, if this direction reads backwards."""
         return [ops.flip(tensor, 0) if self.is_backward else tensor for tensor in tensors]
 
     def run(self, inputs: Tensor, weights: Tensor, carry: Carry) -> tuple[Carry, list[Tensor]]:
-        """Reads `[batch, steps, dim]`. Returns the last carry, and its values at every step."""
+        """Runs the cell over `[batch, steps, dim]`. Returns the last carry and every step's."""
         step_count = inputs.shape[1]
         flat_inputs = ops.reshape(inputs, (-1, inputs.shape[2]))
         terms = [
@@ -177,7 +177,7 @@ class _Direction(NamedTuple):
 def _run_loop(
     directions: Sequence[_Direction], inputs: Tensor, weights: Tensor, carries: list[Carry]
 ) -> list[tuple[Carry, list[Tensor]]]:
-    """Does `_Direction.run` for any number of steps, with all directions in one loop."""
+    """Like `_Direction.run` for each direction, in a loop over a dynamic time axis."""
     size, (batch_size, step_count, _) = STEPS_PER_ITERATION, ops.shape(inputs)
     chunk_count = (step_count + size - 1) // size
 
@@ -200,9 +200,12 @@ def _run_loop(
         for value in carries[0]
     ]
     carries, histories = scan(
-        run_chunk, carries, [d.orient(chunks) for d in directions], [zeros] * len(directions)
+        run_chunk,
+        carries,
+        [d.to_reading_order(chunks) for d in directions],
+        [zeros] * len(directions),
     )
     return [
-        (carry, list(map(join_chunks, direction.orient(history))))
+        (carry, list(map(join_chunks, direction.to_reading_order(history))))
         for direction, carry, history in zip(directions, carries, histories, strict=True)
     ]

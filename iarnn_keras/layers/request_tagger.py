@@ -70,7 +70,7 @@ def number_sentences(kinds: Tensor) -> Tensor:
 
 
 def select_requests(probabilities: Tensor, kinds: Tensor) -> dict[str, Tensor]:
-    """Lists the readings of a message: its content as a whole, then its likeliest sentences.
+    """Returns the candidate requests: the message's whole content, then up to 3 of its sentences.
 
     The content is the request and the background. If there is neither, it is the small talk, or
     else every word.
@@ -80,7 +80,7 @@ def select_requests(probabilities: Tensor, kinds: Tensor) -> dict[str, Tensor]:
         kinds: `int[words]`, from `split_words`.
 
     Returns:
-        `masks`, `bool[readings, words]`; and `priors`, `[readings]`, to add to their cosines.
+        `masks`, `bool[candidates, words]`; and `priors`, `[candidates]`, to add to their cosines.
     """
     request, background, _, boilerplate = ops.unstack(probabilities, len(TAGS), axis=1)
     content, is_word = request + background, ops.cast(kinds == WORD, "float32")

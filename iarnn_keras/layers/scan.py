@@ -29,11 +29,8 @@ def scan(
     def run_step(i: Tensor, carry: Any, outputs: list[Any]) -> tuple[Tensor, Any, list[Any]]:
         items = tree.pack_sequence_as(inputs, [array.read(i) for array in input_arrays])
         carry, output = step(carry, items)
-        return (
-            i + 1,
-            carry,
-            [a.write(i, v) for a, v in zip(outputs, tree.flatten(output), strict=True)],
-        )
+        outputs = [a.write(i, v) for a, v in zip(outputs, tree.flatten(output), strict=True)]
+        return i + 1, carry, outputs
 
     input_arrays, outputs = ([*map(to_array, tree.flatten(values))] for values in (inputs, zeros))
     _, carry, outputs = tf.while_loop(lambda i, *_: i < count, run_step, (0, carry, outputs))

@@ -151,14 +151,13 @@ class SplitWindows(keras.layers.Layer):
         window_ids, mask = _slice_rows(ids, starts, sizes, size)
         question_indices = entries.repeat(segments["question_indices"])
         has_one_question = tf.cast(tf.reduce_max(question_indices) < 1, tf.int32)
+        index_count = tf.maximum(tf.size(sizes) * (1 - has_one_question), 1)
         return Windows(
             ids=window_ids,
             mask=mask,
             positions=tf.expand_dims(positions, 1) + tf.range(size),
             segment_indices=entries.repeat(tf.range(tf.size(lengths))),
-            question_indices=question_indices[
-                : tf.maximum(tf.size(sizes) * (1 - has_one_question), 1)
-            ],
+            question_indices=question_indices[:index_count],
             by_segment=entries.indices,
         )
 
@@ -180,7 +179,7 @@ class SelectBestSegment(keras.layers.Layer):
 
 
 class _Entries(NamedTuple):
-    """The true entries of a `[rows, columns]` mask, as a list that starts with an empty entry."""
+    """Packs the true cells of a `[rows, columns]` mask into a vector, whose index 0 is padding."""
 
     indices: Tensor  # int32[rows, columns]: each entry's index in the list, or 0 if it is false
     flat_indices: Tensor
@@ -195,11 +194,11 @@ class _Entries(NamedTuple):
         return cls(indices, flat_indices, flat_indices // tf.shape(mask)[1])
 
     def select(self, grid: Tensor) -> Tensor:
-        """Returns each entry's value in a `[rows, columns]` grid, after a 0."""
+        """Packs a `[rows, columns]` grid: a 0, and then its value at each true cell."""
         return tf.concat([[0], tf.gather(tf.reshape(grid, [-1]), self.flat_indices)], 0)
 
     def repeat(self, values: Tensor) -> Tensor:
-        """Returns each entry's row's value in a `[rows]` vector, after a 0."""
+        """Packs `[rows]` values: a 0, and then the value of each true cell's row."""
         return tf.concat([[0], tf.gather(values, self.row_indices)], 0)
 
 

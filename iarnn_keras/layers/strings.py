@@ -13,7 +13,7 @@ _COLLAPSE_WHITESPACE = Rule(r"[\t-\r\x1c-\x1f\x85\p{Z}]+", " ")  # as `str.split
 
 
 class TensorFlowStrings(Strings):
-    """See `Strings` for each operation. One from a text to a text also takes a vector."""
+    """See `Strings` for each operation. Those that map a text to a text also take `string[N]`."""
 
     def apply_rule(self, text: Text, rule: Rule) -> Text:
         return tf.strings.regex_replace(text, rule.pattern, rule.replacement)

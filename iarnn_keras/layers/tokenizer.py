@@ -71,10 +71,8 @@ class PairTokenizer(Tokenizer):
         distinct, inverse_indices = tf.unique(questions)
         # The empty segment refers to question 0, so an empty batch needs one too.
         distinct = tf.pad(distinct, [[0, 1 - tf.minimum(tf.size(distinct), 1)]], constant_values="")
-        groups, question_indices = (
-            [distinct, tf.reshape(candidates, [-1])],
-            repeat_by_list(inverse_indices),
-        )
+        groups = [distinct, tf.reshape(candidates, [-1])]
+        question_indices = repeat_by_list(inverse_indices)
         (question_ids, question_truncated), (ids, truncated) = tokenize_groups(
             self.vocabulary, groups, self.max_tokens
         )
@@ -120,7 +118,7 @@ def encode_texts(vocabulary: Vocabulary, texts: Tensor) -> tf.RaggedTensor:
 
 
 def _clip_texts(texts: Tensor, max_bytes: int) -> Tensor:
-    """Clipping decodes the text, so it is skipped unless one is over the limit."""
+    """Truncates `string[N]` texts to `max_bytes`. It decodes them only if one is too long."""
     is_too_long = tf.strings.length(texts) > max_bytes
     return tf.cond(
         tf.reduce_any(is_too_long),
@@ -136,7 +134,7 @@ def _decode_entities(texts: Tensor) -> Tensor:
         pieces = tf.strings.split(
             tf.strings.regex_replace(escaped, ENTITY_PATTERN, "\x01\\0\x01"), "\x01"
         )
-        # A lookup with no table resource: an entity's first occurrence is its own index.
+        # `tf.unique` numbers values by first occurrence, so it serves as a lookup table.
         entities = get_entities()
         indices = tf.unique(tf.concat([list(entities), pieces.values], 0)).idx[len(entities) :]
         decoded = tf.gather([*entities.values(), ""], tf.minimum(indices, len(entities)))

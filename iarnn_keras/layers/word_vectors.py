@@ -35,6 +35,9 @@ class WordVectors(MaskConsumer):
             embedding is its vector times its IDF.
         train_idf: Whether the IDF trains.
 
+    Returns:
+        `Words`, for `int32[batch, time]` ids.
+
     Example:
         >>> words = WordVectors(10, 4)(ops.array([[7, 3, 7]]))
         >>> tuple(words["vectors"].shape), tuple(words["idf"].shape)

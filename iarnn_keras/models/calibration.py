@@ -68,8 +68,8 @@ def fit_calibration(model: Ranker, examples: list[Example], scores: Sequence[np.
 def record_calibration(model: Ranker, compensate_drift: bool = False) -> None:
     """Marks the current weights as the calibrated ones.
 
-    A ranking loss leaves the level of the scores free to drift, and half of an FAQ's score is a
-    pair score. `compensate_drift` moves the FAQ calibration by the drift since the last record.
+    A ranking loss lets all scores shift by a constant, which shifts an FAQ's scores by about half
+    as much. `compensate_drift` cancels the shift since the last call, in the FAQ calibration.
     """
     record, faq = model.calibration_record, model.faq_calibration.scaling
     probe_score = 0.0

@@ -36,9 +36,11 @@ def fit_faq_calibration(
 ) -> None:
     """Calibrates the FAQ score on dev predictions, if there are enough.
 
-    An FAQ has no uncovered questions, so every fourth is also used as one, without its own entry.
-    With a `starting` model, the bot then answers no more of `OFF_TOPIC_QUESTIONS` than that one.
-    Those are English, so any other bot is limited on unanswerable questions in its own language.
+    Every dev question has an entry. To get unanswerable ones, every fourth is also scored without
+    its entry. The calibration is then lowered, so that the bot abstains often enough:
+
+    - An English bot answers no more of `OFF_TOPIC_QUESTIONS` than the `starting` model does.
+    - Any other bot answers at most 5% of each kind from `_list_uncovered_entries`.
     """
     predictions = [prediction for prediction in predictions if prediction.has_paraphrase]
     scaling = model.faq_calibration.scaling
@@ -105,14 +107,13 @@ def _limit_uncovered_answers(scaling: PlattScaling, entries: Sequence[TopEntry])
         return scaling
     scores, margins, _ = np.array(entries).T
     logits = scaling.slope * scores + scaling.margin_slope * margins + scaling.offset
-    excess = np.quantile(logits, 1 - _MAX_UNCOVERED_FRACTION) - scipy.special.logit(
-        scaling.threshold
-    )
+    quantile = np.quantile(logits, 1 - _MAX_UNCOVERED_FRACTION)
+    excess = quantile - scipy.special.logit(scaling.threshold)
     return scaling._replace(offset=scaling.offset - max(float(excess), 0))
 
 
 def _count_answers(scaling: PlattScaling, entries: Sequence[TopEntry]) -> float:
-    """The count is smoothed, as few of the questions are near the threshold."""
+    """Returns how many entries pass the threshold, smoothed so that it is continuous."""
     logits = scipy.special.logit(compute_top_probabilities(scaling, entries).astype(float))
     margins = logits - scipy.special.logit(scaling.threshold)
     return float(scipy.special.expit(margins / _SMOOTHING).sum())
@@ -121,7 +122,7 @@ def _count_answers(scaling: PlattScaling, entries: Sequence[TopEntry]) -> float:
 def _limit_answers(
     scaling: PlattScaling, entries: Sequence[TopEntry], limit: float
 ) -> PlattScaling:
-    """Raises the lowest score that can pass, by a steeper slope around a good match's score."""
+    """Increases the slope until at most `limit` entries pass. It pivots around the score 10."""
 
     def increase_slope(amount: float) -> PlattScaling:
         return scaling._replace(

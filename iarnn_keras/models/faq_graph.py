@@ -51,7 +51,7 @@ class FaqGraph:
     def find_requests(
         self, token_vectors: Bytes2, word_indices: Ints1, kinds: Ints1
     ) -> dict[str, Tensor]:
-        """Tags a message's tokens, and returns its readings. See `select_requests`."""
+        """Tags a message's tokens, and returns its candidate requests. See `select_requests`."""
         vectors = ops.cast(token_vectors, "float32") * request_tagger.QUANTIZATION_STEP
         vectors = ops.reshape(vectors, (1, -1, request_tagger.TOKEN_DIM))
         sentence_ids = gather(request_tagger.number_sentences(kinds), word_indices)
@@ -72,7 +72,7 @@ class FaqGraph:
         message_key_ids: Ints1,
         min_count: Ints1,
     ) -> dict[str, Tensor]:
-        """Chooses the reading that is nearest to any stored text, and shortlists its entries."""
+        """Selects the candidate request nearest to any stored text, and shortlists its entries."""
         cosines = ops.transpose(cosines)
         _, request_index = ops.top_k(ops.max(cosines, 1) + priors, 1)
         is_equal = ops.cast(key_ids == ops.expand_dims(message_key_ids, 1), "float32")

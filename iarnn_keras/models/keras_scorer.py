@@ -158,7 +158,7 @@ def _get_scorer(ranker: Any, thread_count: int | None) -> Scorer:
 
 
 def _embed_tokens(word_vectors: WordVectors, ids: Tensor, lengths: Tensor) -> Tensor:
-    """Pools by windows, so that one long text doesn't pad the others."""
+    """Returns `[N, dim]` static embeddings. It pools windows, so a long text pads no other."""
     zeros = tf.zeros_like(lengths)
     segments = SplitSegments(2**30)(ids, lengths, zeros, zeros)
     windows = SplitWindows(_EMBEDDING_WINDOW)(ids, segments)
@@ -174,6 +174,6 @@ def trace_function(function: Callable[..., Any], dtype: tf.DType = tf.string) ->
 
 
 def _encode_utf8(texts: Sequence[str], max_tokens: int) -> np.ndarray:
-    """Keeps one character more than the model reads, so that it still detects truncation."""
+    """Encodes one character more than the model reads, so that it still detects truncation."""
     limit = max_tokens * BYTES_PER_TOKEN + 1
     return np.array([text[:limit].encode(errors="replace") for text in texts], object)

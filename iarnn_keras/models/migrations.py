@@ -50,7 +50,7 @@ def parse_settings(saved: dict[str, Any]) -> Config:
 
 
 def is_multilingual(saved: dict[str, Any]) -> bool:
-    """Returns a saved model's flag. Earlier formats list languages, or only add their words."""
+    """Whether a saved model is multilingual: from its flag, its languages, or its vocabulary."""
     if (flag := saved.get("is_multilingual", saved.get("languages"))) is not None:
         return bool(flag)
     start = 0

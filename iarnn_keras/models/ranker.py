@@ -112,7 +112,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
         return explain_pair(self.scorer, question, answer)
 
     def fit(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """Keras's `fit`, followed by `calibrate` on the validation data, or else on `x`."""
+        """Runs Keras's `fit`, and then `calibrate` on the validation data, or else on `x`."""
         if self.calibration_record.checksum.numpy() < 0:
             record_calibration(self)
         arguments = inspect.signature(super().fit).bind(x, y, *args, **kwargs).arguments
@@ -142,7 +142,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
     def export(
         self, filepath: Any, format: str = "tf_saved_model", *args: Any, **kwargs: Any
     ) -> None:
-        """Keras's own export. `iarnn_keras.export` writes one that suits TF Serving better."""
+        """Runs Keras's `export`. `iarnn_keras.export` suits TF Serving better."""
         if format != "tf_saved_model":
             raise InputError(
                 "Only a SavedModel can hold the tokenizer's ops, so `format` must be "
@@ -152,7 +152,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
         super().export(filepath, format, *args, **kwargs)
 
     def load_own_variables(self, store: Any) -> None:
-        """Keras calls this before it loads the layers, also for a `.weights.h5` file."""
+        """Migrates the cells' weight paths of formats 1 to 3, before Keras loads the layers."""
         super().load_own_variables(store)
         if store.has_path(migrations.PACKED_RNN_PATH):
             migrations.redirect_cell_loaders(self)
@@ -182,7 +182,7 @@ class Ranker(ReplicatedModel, DistillationMixin):
 
 @contextlib.contextmanager
 def _use_float32() -> Iterator[None]:
-    """In half precision, the cosine can't separate equal words from similar ones."""
+    """Sets the dtype policy to float32. In float16, similar words can have a cosine of 1."""
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy("float32")
     try:

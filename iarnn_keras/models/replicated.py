@@ -16,7 +16,7 @@ def is_multi_worker(strategy: tf.distribute.Strategy) -> bool:
 
 
 class ReplicatedModel(keras.Model):
-    """A functional model whose replicas take the step that one would on the whole batch."""
+    """A functional model whose replicas' gradients sum to that of the undivided batch."""
 
     def compute_loss(
         self,

@@ -20,7 +20,6 @@ def check_runtime() -> None:
     if _get_first_pid() != os.getpid():
         raise RuntimeError(
             "This process was forked after a model was loaded, and TensorFlow's threads don't "
-            "survive that. Use ik.Reranker, which works after a fork, or load models "
-            "only after the fork, "
-            'or start workers with multiprocessing\'s "spawn"'
+            "survive that. Use ik.Reranker, which works after a fork, load models only after the "
+            "fork, or start workers with multiprocessing's `spawn`"
         )

@@ -99,7 +99,7 @@ def build_siamese_graph(
 
 
 def _score_by_similarity(config: Config, pairs: _Pairs) -> tuple[Tensor, Tensor, Tensor]:
-    """The paper's network. Returns the scores `[S]`, the attention `[S, time]` and `r_q`."""
+    """Builds the paper's network. Returns the scores `[S]`, attention `[S, time]` and `r_q`."""
     dropout = keras.layers.Dropout(config.dropout, name="dropout")
     encoder = _build_encoder(config, _get_cell_class(config.variant), config.window)
 
@@ -115,7 +115,7 @@ def _score_by_similarity(config: Config, pairs: _Pairs) -> tuple[Tensor, Tensor,
 
 
 def _score_by_match(config: Config, pairs: _Pairs) -> tuple[Tensor, Tensor, Tensor]:
-    """The default network, which adds word matches, late interaction and a learned head."""
+    """Like `_score_by_similarity`, with word matches, late interaction and a learned head."""
     question, question_mask, answer, segments, windows = pairs
     dropout = keras.layers.Dropout(config.dropout, noise_shape=(None, 1, None), name="dropout")
     project = Dense(_PROJECTED_DIM, name="projection")
@@ -177,11 +177,8 @@ def _encode_answer(
     config: Config, encoder: layers.QuestionRNN, inputs: Tensor, r_q: Tensor, pairs: _Pairs
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Returns the states `[R, window, dim]`, the attention `[S, time]` and `r_a` `[S, dim]`."""
-    variant, mask, windows = (
-        VARIANTS[config.variant],
-        pairs.windows["mask"],
-        pairs.windows["by_segment"],
-    )
+    variant = VARIANTS[config.variant]
+    mask, windows = pairs.windows["mask"], pairs.windows["by_segment"]
     if encoder.cell.attends:
         question = Gather()(r_q, pairs.windows["segment_indices"])
         states, attention = encoder(inputs, question=question, mask=mask)

@@ -31,7 +31,7 @@ from iarnn_keras.search.store import (
 )
 from iarnn_keras.text.rules import PYTHON
 
-# A search scans for new files if the last scan is this old, and took a small part of that time.
+# A search scans for new files at most this often, and for at most this fraction of the time.
 _MIN_SCAN_INTERVAL_SECONDS, _MAX_SCAN_FRACTION = 1.0, 0.05
 _FILES_PER_TRANSACTION, _LANGUAGE_SAMPLE_SIZE = 200, 6
 _MAX_QUESTION_BYTES, _MAX_COPIES = 2000, 10
@@ -167,7 +167,7 @@ class DocumentIndex:
         return [item for item, _ in matches], np.array([score for _, score in matches])
 
     def _find_current(self, terms: list[str], count: int) -> tuple[list[Any], bool]:
-        """Returns distinct passages of unchanged files with scores, and whether any had changed."""
+        """Returns `(passage, score)` pairs from unchanged files, and whether any had changed."""
         matches, is_outdated = dict[tuple[str, str], Any](), False
         for passage_id, score in self._retriever.find_passages(terms, _MAX_COPIES * count):
             item = self._store.get_passage(passage_id)
@@ -180,7 +180,7 @@ class DocumentIndex:
         return list(matches.values()), is_outdated
 
     def _refresh_unless_busy(self) -> bool:
-        """While one thread indexes, the others search the files that haven't changed."""
+        """Refreshes, or returns False at once if another thread is doing so."""
         if not self._refresh_lock.acquire(blocking=False):
             return False
         try:

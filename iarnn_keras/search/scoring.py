@@ -35,13 +35,13 @@ class PassageScores(NamedTuple):
 def score_passages(
     scorer: Scorer, question: str, passages: Sequence[Passage], bm25_scores: np.ndarray, count: int
 ) -> PassageScores:
-    """Returns the results for at least `count` of one or more passages, if there are as many."""
+    """Scores a non-empty list of passages, and returns the best `max(count, SHORTLIST_SIZE)`."""
     texts = [_add_heading(passage.text, passage.heading) for passage in passages]
     scorer = select_scorer(scorer, question, texts)
     calibration = (info := scorer.info).calibration
 
     def compute_logits(texts: list[str]) -> np.ndarray:
-        """Calibrated, so that the same weights suit every model."""
+        """Returns calibrated logits, so that the same `WEIGHTS` suit every model."""
         scores = scorer.score_pairs([question], texts, np.zeros(len(texts), np.int32)).scores
         return calibration.slope * scores + calibration.offset
 
@@ -66,7 +66,7 @@ def score_passages(
 
 
 def compute_margins(scores: np.ndarray) -> np.ndarray:
-    """Returns the log probability of each of descending scores against the others."""
+    """Returns each score's log-softmax, lowered for a poor match. `scores` is descending."""
     log_softmax = scores - np.logaddexp.reduce(scores[:SHORTLIST_SIZE])
     log_softmax += max(_MIN_LOG_SOFTMAX - log_softmax[0], 0)
     return log_softmax - np.logaddexp(0, _NO_PASSAGE_SCORE - scores)

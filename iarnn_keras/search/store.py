@@ -101,7 +101,9 @@ class PassageStore:
         """Returns each document without its passages. One from another release is "outdated"."""
         with self._transact() as database:
             rows = database.execute("SELECT name, version, error FROM documents").fetchall()
-        documents = (Document(os.fsdecode(n), _untag(v), error=os.fsdecode(e)) for n, v, e in rows)
+        documents = (
+            Document(os.fsdecode(n), _parse_version(v), error=os.fsdecode(e)) for n, v, e in rows
+        )
         return {document.name: document for document in documents}
 
     def replace_documents(self, documents: Iterable[Document]) -> None:
@@ -123,7 +125,7 @@ class PassageStore:
         with self._transact() as database:
             row = database.execute(query, [passage_id]).fetchone()
         return row and StoredPassage(
-            os.fsdecode(row[0]), _untag(row[1]), Passage(*json.loads(row[2]))
+            os.fsdecode(row[0]), _parse_version(row[1]), Passage(*json.loads(row[2]))
         )
 
     def load_retriever(self, current: Retriever | None) -> Retriever:
@@ -155,8 +157,8 @@ class PassageStore:
             raise InputError(f"{self._path}: {error}. This cache can be deleted") from error
 
 
-def _untag(version: str) -> str:
-    """Another release may split documents differently, so its versions match no file."""
+def _parse_version(version: str) -> str:
+    """Returns the file's version, or "outdated" if another release stored its passages."""
     release, _, file_version = version.partition(" ")
     return file_version if release == __version__ else "outdated"
 

@@ -82,17 +82,13 @@ def create_app(
         return build_route(path, "POST", handle)
 
     async def get_health(request: Request) -> Response:
-        faq = (
-            {
-                "faq_entries": len(reloader.faq),
-                "faq_stale": reloader.is_stale,
-                "faq_model": reloader.faq.scorer.info.name,
-            }
-            if reloader
-            else {}
-        )
-        documents = {"passages": len(index)} if index is not None else {}
-        return _create_response({"status": "ok", **versions, **faq, **documents})
+        health: dict[str, Any] = {"status": "ok", **versions}
+        if reloader:
+            health |= {"faq_entries": len(reloader.faq), "faq_stale": reloader.is_stale}
+            health["faq_model"] = reloader.faq.scorer.info.name
+        if index is not None:
+            health["passages"] = len(index)
+        return _create_response(health)
 
     async def get_info(request: Request) -> Response:
         """Describes the model as text-embeddings-inference does, which Dify requires."""
@@ -171,5 +167,5 @@ def _create_error_response(request: Request, error: BaseException) -> Response:
 def _create_response(
     value: Any, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """As ASCII, the JSON can hold any text."""
+    """Returns `value` as ASCII-only JSON, which can hold even a lone surrogate."""
     return Response(json.dumps(value), status, headers, "application/json")

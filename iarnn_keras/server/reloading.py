@@ -51,7 +51,7 @@ class FaqReloader:
         threading.Thread(target=poll_forever, name="iarnn-reload", daemon=True).start()
 
     def request_reload(self) -> None:
-        """Has the thread reload now, even a file that looks truncated."""
+        """Makes the polling thread reload now, even if the file looks truncated."""
         self._is_requested.set()
 
     def poll(self, is_forced: bool = False) -> None:
@@ -111,7 +111,7 @@ class FaqReloader:
 
 
 def _is_open_for_writing(path: Path) -> bool:
-    """Linux denies a read lease on such a file. Only its owner may ask, so others get False."""
+    """Whether Linux denies a read lease on the file. It is False unless this user owns the file."""
     if sys.platform != "linux":
         return False
     import fcntl

@@ -56,19 +56,15 @@ class RerankHandler:
         scorer = self._scorer
         if needs_multilingual(scorer, request.question, request.texts):
             scorer = await asyncio.to_thread(load_multilingual, scorer.thread_count)
-        has_texts, raw_scores = (
-            body.get("texts") is not None,
-            json_api.get_flag(body, ["raw_scores"]),
-        )
+        has_texts = body.get("texts") is not None
+        raw_scores = json_api.get_flag(body, ["raw_scores"])
         has_documents = json_api.get_flag(body, _RETURN_FIELDS, return_documents and not has_texts)
-        may_truncate, limit = (
-            json_api.get_flag(body, ["truncate"], True),
-            request.resolve_token_limit(scorer),
-        )
+        may_truncate = json_api.get_flag(body, ["truncate"], True)
+        limit = request.resolve_token_limit(scorer)
         ranking: list[RankedCandidate] = []
         truncated_count = token_count = 0
         if request.texts:
-            scores, ranking = await self._rank(scorer, request, limit)
+            scores, ranking = await self._rank_request(scorer, request, limit)
             truncated_count = int(scores.truncated.sum())
             token_count = int(scores.token_counts.sum())
         unknown = [name for name in body if body[name] is not None and name not in _KNOWN_FIELDS]
@@ -85,10 +81,8 @@ class RerankHandler:
         score_key = "score" if has_texts else "relevance_score"
         results = [_format_result(item, score_key, bool(raw_scores)) for item in ranking]
         for result in results if has_documents else ():
-            document, text = (
-                (request.documents or ())[result["index"]],
-                request.texts[result["index"]],
-            )
+            document = (request.documents or ())[result["index"]]
+            text = request.texts[result["index"]]
             fields = {"text": text} | (document if isinstance(document, dict) else {})
             result |= {"text": text} if has_texts else {"document": fields}
         if has_texts:
@@ -101,7 +95,7 @@ class RerankHandler:
             "meta": {"warnings": warnings} if warnings else {},
         }
 
-    async def _rank(
+    async def _rank_request(
         self, scorer: Scorer, request: json_api.Request, limit: int
     ) -> tuple[ListScores, list[RankedCandidate]]:
         costs = estimate_pair_costs(

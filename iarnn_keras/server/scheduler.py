@@ -93,7 +93,7 @@ class Scheduler:
             self._running_count += 1
 
     def _can_start_call(self) -> bool:
-        """Each call has an overhead, so a small amount of work waits for the running call."""
+        """Whether a worker is idle, and either all are or the queue has `_min_cost` of work."""
         if self._running_count in (0, self._worker_count):
             return not self._running_count
         totals = itertools.accumulate(job.remaining_cost for job in self._queue)

@@ -19,7 +19,7 @@ Text = Any  # A `str`, or in TensorFlow a string tensor.
 
 @functools.cache
 def compile_pattern(pattern: str) -> Any:
-    """Uses `regex` only for Unicode properties, as its backtracking can take quadratic time."""
+    """Compiles with `re` unless the pattern has Unicode properties: `regex` can be quadratic."""
     return regex.compile(pattern) if "\\p{" in pattern.lower() else re.compile(pattern)
 
 
@@ -97,7 +97,7 @@ class Strings:
     def classify(self, texts: Array, patterns: Sequence[str]) -> Array:
         """Numbers each text by the first pattern that matches all of it, from 1, or else 0."""
         match = _bind_method("|".join(f"({pattern})" for pattern in patterns), "fullmatch")
-        return np.array([found.lastindex if (found := match(t)) else 0 for t in texts], np.int32)
+        return np.array([result.lastindex if (result := match(t)) else 0 for t in texts], np.int32)
 
     def look_up(self, table: Mapping[str, int], keys: Sequence[Text]) -> Array:
         """Returns the value of each key, or 0 for a missing one."""

@@ -29,7 +29,7 @@ class Checkpoint(NamedTuple):
         return {**dataclasses.asdict(self.config), "data": self.fingerprint}
 
     def load(self, directory: OutputDirectory, overwrite: bool) -> Progress:
-        """Returns the saved progress. With `overwrite`, another run's counts as none."""
+        """Returns the saved progress. With `overwrite`, another run's checkpoint is ignored."""
         directory.check_available([self.filename])
         path = directory.path / self.filename
         if not path.exists():

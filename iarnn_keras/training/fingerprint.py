@@ -51,7 +51,7 @@ def compute_fingerprint(config: Config, splits: Splits) -> str:
 def check_settings_match(
     expected: Mapping[str, Any], actual: Mapping[str, Any], message: str
 ) -> None:
-    """Raises `InputError` if they differ. The expected values replace `message`'s last `{}`."""
+    """Raises `InputError` if the settings differ, with the differences in `message`'s last `{}`."""
     differences = [
         "other data" if name == "data" else f"{name}={expected.get(name)!r}"
         for name in {**actual, **expected}

@@ -23,10 +23,9 @@ def to_dataset(
 ) -> tf.data.Dataset:
     """Batches examples for Keras.
 
-    Lists are padded to the longest one, with "" and the label −1. If any example
-    has teacher scores, the inputs also have `teacher_scores[B, L]`, with NaN where there is none,
-    and a ranker's `fit` learns from them too. If any is a paraphrase example, they have the task,
-    as `is_paraphrase[B]`.
+    Lists are padded to the longest one, with "" and the label −1. If any example has teacher
+    scores, the inputs also have `teacher_scores[B, L]`, with NaN where there is none. If any is a
+    paraphrase example, the inputs also have `is_paraphrase[B]`.
 
     Args:
         examples: The questions, each with its candidates.

@@ -83,7 +83,7 @@ class SearchOracle(keras_tuner.Oracle):
         return trial
 
     def get_trial(self, trial_id: str) -> Trial:
-        """Also resets the trial's timeout."""
+        """Returns a trial, and resets its timeout."""
         self.last_request_time = self._report_times[trial_id] = time.monotonic()
         return super().get_trial(trial_id)
 
@@ -97,7 +97,7 @@ class SearchOracle(keras_tuner.Oracle):
         self._output_directory.write_files({SEARCH_FILE: format_json(state)})
 
     def _save_trial(self, trial: Trial) -> None:
-        """`save` writes the trials too, so that a kill can't leave them inconsistent."""
+        """Does nothing: `save` writes the trials and the oracle's state in one atomic step."""
 
     def reload(self) -> None:
         """Resumes the saved search. Raises `InputError` if it has other data or settings."""

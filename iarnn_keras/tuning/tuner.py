@@ -106,10 +106,10 @@ class RankerTuner(keras_tuner.Tuner):
             time.sleep(_POLL_SECONDS)
 
     def save(self) -> None:
-        """The oracle saves all the state."""
+        """Does nothing, as the oracle saves all the state."""
 
     def reload(self) -> None:
-        """The oracle reloads all the state."""
+        """Does nothing, as the oracle reloads all the state."""
 
     def _resume_trial(self, trial: Trial, splits: Splits, verbose: int) -> dict[str, float]:
         checkpoint, values = self.get_checkpoint(trial), trial.hyperparameters.values
@@ -131,7 +131,7 @@ class RankerTuner(keras_tuner.Tuner):
         return run_trial(model, splits, verbose, progress=progress, save_progress=save_progress)
 
     def _serve_trials(self) -> None:
-        """keras-tuner's chief would wait for a dead worker forever, so it runs in a thread."""
+        """Runs keras-tuner's chief on a thread, until the trials end or the workers time out."""
         server = threading.Thread(target=self.search, daemon=True)
         server.start()
         while server.is_alive() and len(self.oracle.end_order) < self.oracle.max_trials:

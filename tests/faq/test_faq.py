@@ -213,7 +213,7 @@ def test_training_accepts_question_with_only_negatives(tmp_path, no_export):
 
 
 def test_training_from_scratch_fits_faq_calibration(tmp_path, no_export):
-    model, metrics = ik.train(EXAMPLES, tmp_path, **TINY, epochs=1)
+    model, metrics = ik.train(EXAMPLES, tmp_path, **TINY, epochs=1, bidirectional=False)
     assert (
         metrics["dev"]["faq"]["threshold"]
         == model.faq_calibration.scaling.threshold

@@ -8,7 +8,7 @@ from tests.support import MINIMAL_FLAGS, build_toy_examples, read_files, write_p
 
 SIMILAR_TEXTS = [
     "README.md",
-    ".draft-chapter1/text.md",
+    ".tmp-chapter1/text.md",
     "results/bm25.run",
     "results/test.run",
     "tensorboard/events.out.tfevents.00001",
@@ -16,7 +16,7 @@ SIMILAR_TEXTS = [
     "search/trial_notes/checkpoint.npz",
     "search/trial_9/checkpoint.npz",
     "saved_model/1/notes.txt",
-    "saved_model/.draft-x/notes.txt",
+    "saved_model/.tmp-x/notes.txt",
     "1/notes.txt",
     "dev.run",
     "lists-notes.txt",

@@ -153,7 +153,7 @@ def test_keras_methods_and_callbacks_work(tmp_path, capsys):
     assert restored.evaluate(data, verbose=0) == pytest.approx(model.evaluate(data, verbose=0))
 
 
-def test_ragged_batches_match_padded_batches(model):
+def test_ragged_batches_match_padded_batches():
     train = [e.select(range(2 + i % 2)) for i, e in enumerate(build_toy_examples(8))]
     inputs = {
         "question": [e.question for e in train],
@@ -162,11 +162,11 @@ def test_ragged_batches_match_padded_batches(model):
     rows = tf.data.Dataset.from_tensor_slices(
         (inputs, tf.ragged.constant([e.labels for e in train]))
     )
-    copy, ragged = model.copy(), rows.ragged_batch(4)
-    copy.compile("adam", ik.losses.Softmax(), metrics=[ik.metrics.MeanAveragePrecision()])
-    copy.fit(ragged, verbose=0, shuffle=False)
+    model, ragged = ik.build_ranker("GRU", train, **MINIMAL), rows.ragged_batch(4)
+    model.compile("adam", ik.losses.Softmax(), metrics=[ik.metrics.MeanAveragePrecision()])
+    model.fit(ragged, verbose=0, shuffle=False)
     padded = ik.to_dataset(train, 4, negatives=False)
-    assert copy.evaluate(ragged, verbose=0) == pytest.approx(copy.evaluate(padded, verbose=0))
+    assert model.evaluate(ragged, verbose=0) == pytest.approx(model.evaluate(padded, verbose=0))
 
 
 def test_mixed_precision_policy_does_not_change_scores(run_dir, model):

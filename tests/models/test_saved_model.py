@@ -275,15 +275,15 @@ def test_concurrent_exports_succeed_and_remove_stale_temporary_directory(
     run_dir, model, tmp_path, start
 ):
     other = start(*IARNN, "export", f"--model={run_dir}", f"--output_dir={tmp_path}")
-    (tmp_path / ".draft-user").mkdir()
+    (tmp_path / ".tmp-user").mkdir()
     with files.create_temporary_directory(tmp_path) as temporary_directory:
         # The copy has the marker file, which no process has locked.
-        shutil.copytree(temporary_directory.parent, tmp_path / ".draft-killed")
-    while not list(tmp_path.glob(".draft-*/files/*")) and other.poll() is None:
+        shutil.copytree(temporary_directory.parent, tmp_path / ".tmp-killed")
+    while not list(tmp_path.glob(".tmp-*/files/*")) and other.poll() is None:
         time.sleep(0.05)
     ik.export(model, tmp_path)
     wait_for_exit(other)
-    assert sorted(path.name for path in tmp_path.iterdir()) == [".draft-user", "1", "2"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".tmp-user", "1", "2"]
 
 
 def test_keras_export_is_servable(model, tmp_path):

@@ -165,3 +165,19 @@ def test_any_text_is_read_without_error(text):
 )
 def test_content_is_kept_and_navigation_is_not(read, text, expected):
     assert [sentence for _, sentence, _ in list_sentences(read(text))] == expected
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "`leave\n--list`",
+        "<b\nclass='x'>it</b>",
+        "![a\nchart](c.png)",
+        "[the\nform](/f)",
+        "it\\\n*now*",
+    ],
+)
+def test_line_break_inside_markdown_markup_is_counted(markup):
+    (passage,) = split_passages(read_markdown(f"Run {markup} first.\nThen wait."))
+    assert [line for _, _, line in passage.sentences] == [1, 3]
+    assert not set(passage.text) & set("`<[*\\\v")

@@ -103,7 +103,7 @@ def test_killed_command_resumes_to_same_model(start, tmp_path, no_export):
     for stop, line in [(signal.SIGINT, "Epoch 3 of"), (signal.SIGKILL, "Keeping")]:
         process = start(*IARNN, "train", *flags)
         wait_for_line(process, line)
-        while line == "Keeping" and not list(directory.glob(".draft*/*/model.keras")):
+        while line == "Keeping" and not list(directory.glob(".tmp*/*/model.keras")):
             assert process.poll() is None
             time.sleep(0.01)
         process.send_signal(stop)
@@ -116,7 +116,7 @@ def test_killed_command_resumes_to_same_model(start, tmp_path, no_export):
         *map(get_float_weights, (ik.load(directory), uninterrupted.model)), strict=True
     ):
         np.testing.assert_array_equal(resumed, expected)
-    assert not list(directory.rglob(".draft*"))
+    assert not list(directory.rglob(".tmp*"))
 
 
 def test_unfinished_run_rejects_other_settings_or_data(tmp_path, monkeypatch, no_export):
@@ -168,7 +168,7 @@ def test_concurrent_runs_cannot_share_directory(tmp_path):
 
 def test_nan_loss_stops_run(tmp_path):
     with pytest.raises(ik.InputError, match=r"NaN .* epoch 1\. Lower `learning_rate"):
-        train(tmp_path, learning_rate=1e30, batch_size=4)
+        train(tmp_path, learning_rate=1e30, batch_size=4, similarity="match")
     assert not (tmp_path / "model.keras").exists()
 
 

@@ -139,7 +139,9 @@ def test_finished_search_can_be_extended_and_blocks_other_runs(scripted, tmp_pat
 def test_final_run_of_faq_search_is_the_best_trial(no_export, tmp_path):
     """The vocabulary and the IDF also come from the paraphrase lists, and aren't checkpointed."""
     settings = {"variant": "GRU", "loss": "softmax", "epochs": 1, "keep_best": False}
-    metrics = tune(DEMO_FAQ, tmp_path, max_trials=1, **TINY, **settings).metrics
+    metrics = tune(
+        DEMO_FAQ, tmp_path, max_trials=1, **TINY, **settings, bidirectional=False
+    ).metrics
     (row,) = read_trial_table(tmp_path)
     assert metrics["dev"]["faq"]["mrr"] == pytest.approx(float(row["dev_map"]), abs=1e-4)
 

@@ -28,10 +28,8 @@ def sample_similar_questions(
     texts: Sequence[str], vectors: np.ndarray, count: int
 ) -> Iterator[tuple[Example, list[int]]]:
     """Yields an unscored example for each of the first `count` texts, and its texts' indices."""
-    rng, rankings = (
-        np.random.default_rng(0),
-        Bm25Index(texts).search(texts[:count], _BM25_COUNT + 1),
-    )
+    rng = np.random.default_rng(0)
+    rankings = Bm25Index(texts).search(texts[:count], _BM25_COUNT + 1)
     for i, (neighbours, ranking) in enumerate(
         zip(_find_neighbours(vectors, count), rankings, strict=True)
     ):

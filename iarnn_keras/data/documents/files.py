@@ -68,7 +68,7 @@ class DocumentFiles:
         return listing
 
     def get_version(self, name: str) -> str:
-        """Returns a text that any change to the file changes, or "" if it is no longer listed."""
+        """Returns the file's inode, size and times as a string, or "" if it can't be searched."""
         path = f"{self._absolute_root}/{name}"
         try:
             if stat.S_ISLNK((status := os.lstat(path)).st_mode):

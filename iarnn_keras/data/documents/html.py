@@ -5,16 +5,7 @@ import re
 
 from iarnn_keras.data.documents.blocks import Block, format_table_row
 
-_SKIPPED_TAGS = {
-    "script",
-    "style",
-    "nav",
-    "footer",
-    "template",
-    "noscript",
-    "svg",
-    "select",
-}
+_SKIPPED_TAGS = {"script", "style", "nav", "footer", "template", "noscript", "svg", "select"}
 _SKIPPED_ROLES = {"navigation", "banner", "contentinfo", "search", "menu"}
 _SKIPPED_CLASS = re.compile(
     r"(?i)(?<!\S)(?:headerlink|breadcrumbs?|nav(?:bar|header|footer)|sidebar|toc)(?!\S)"
@@ -30,7 +21,7 @@ _BLOCK_TAGS = {
 
 
 def read_html(text: str, first_line: int = 1) -> list[Block]:
-    """Returns the blocks: only those in the page's main element, if it has one."""
+    """Returns the blocks of the page's `<main>` element, or of the whole page if it has none."""
     parser = _ContentParser(first_line)
     parser.feed(text)
     parser.close()
@@ -44,7 +35,7 @@ def is_page_link(target: object) -> bool:
 
 
 class _OpenElement:
-    """Tracks whether the parser is inside an element. HTML may omit other elements' end tags."""
+    """Tracks whether the parser is inside an element, by counting only tags of the same name."""
 
     def __init__(self) -> None:
         self.tag, self.depth = "", 0
@@ -75,8 +66,7 @@ class _ContentParser(html.parser.HTMLParser):
         if tag in ("td", "th"):
             self._cell_starts.append(len(self._pieces))
             self._is_header &= tag == "th"
-        elif tag == "tr" or (tag in _BLOCK_TAGS and not self._is_in_short_cell(tag)):
-            self.end_block()
+        elif self._end_block_at(tag):
             self._heading_level = _HEADING_LEVELS.get(tag, self._heading_level)
             self._header = [] if tag == "table" else self._header
         is_skipped = tag in _SKIPPED_TAGS or attributes.get("role") in _SKIPPED_ROLES
@@ -90,8 +80,7 @@ class _ContentParser(html.parser.HTMLParser):
             self._pieces.append(_INLINE_TEXT[tag])
 
     def handle_endtag(self, tag: str) -> None:
-        if tag == "tr" or (tag in _BLOCK_TAGS and not self._is_in_short_cell(tag)):
-            self.end_block()
+        if self._end_block_at(tag):
             self._heading_level *= tag not in _HEADING_LEVELS
         for element in (self._skipped, self._main, self._link, self._preformatted):
             element.leave(tag)
@@ -125,9 +114,11 @@ class _ContentParser(html.parser.HTMLParser):
         self._pieces, self._has_own_words, self._cell_starts, self._is_header = [], False, [], True
         self._has_link = False
 
-    def _is_in_short_cell(self, tag: str) -> bool:
-        """A cell's paragraphs stay in its row. Other blocks mean that the table is only layout."""
-        is_inside = bool(self._cell_starts) and tag in ("p", "div")
-        if is_inside and self._pieces:
-            self._pieces.append(" ")
-        return is_inside
+    def _end_block_at(self, tag: str) -> bool:
+        """Ends the block at a block-level tag, except at a paragraph inside a table cell."""
+        if self._cell_starts and tag in ("p", "div"):
+            self._pieces += [" "] if self._pieces else []
+            return False
+        if is_boundary := tag == "tr" or tag in _BLOCK_TAGS:
+            self.end_block()
+        return is_boundary

@@ -16,12 +16,13 @@ _FRONT_MATTER = re.compile(
 )
 # The lines that open an admonition in MkDocs and Docusaurus, and MDX's imports.
 _DIRECTIVE = re.compile(r"^(?:!!! .*|:::.*|import .* from ['\"]\S*)$", re.MULTILINE)
+_CODE_SPAN = re.compile("`[^`]+`")
 _HEADING_ID = re.compile(r"\{#[^{}]*\}\Z")
 _INLINE_MARKUP = re.compile(r"[\[`*_<&\\~]")
 
 
 def read_markdown(text: str) -> Iterator[Block]:
-    """Yields the blocks, but for front matter and list items that are only links."""
+    """Yields the blocks, except front matter and paragraphs that are only links."""
     text = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
     text = _DIRECTIVE.sub("", text)
     references: dict = {}
@@ -58,10 +59,12 @@ def _create_parser(has_inline: bool) -> markdown_it.MarkdownIt:
 
 
 def _remove_markup(content: str, references: dict) -> tuple[str, bool]:
-    """Returns the text, and whether all its words are in links."""
+    """Returns the text with its line breaks, and whether all its words are in links."""
     if not _INLINE_MARKUP.search(content):
         return content, False
     pieces, is_in_link, has_link, has_own_words = [], False, False, False
+    # The parser would turn a code span's line break into a space, but it keeps a vertical tab.
+    content = _CODE_SPAN.sub(lambda span: span[0].replace("\n", "\v"), content)
     for token in _create_parser(has_inline=True).parseInline(content, references)[0].children or ():
         if token.tag == "a":
             is_in_link = is_page_link(token.attrs.get("href"))
@@ -71,6 +74,7 @@ def _remove_markup(content: str, references: dict) -> tuple[str, bool]:
             has_own_words |= not is_in_link and any(map(str.isalpha, token.content))
         elif token.tag == "br":
             pieces.append("\n")
-        elif token.type == "html_inline" and token.content.lower().startswith("<br"):
-            pieces.append(" ")
-    return "".join(pieces), has_link and not has_own_words
+        else:  # An HTML tag or an image, which may span lines.
+            is_break = token.content.lower().startswith("<br")
+            pieces.append(" " * is_break + "\n" * token.content.count("\n"))
+    return "".join(pieces).replace("\v", "\n"), has_link and not has_own_words

@@ -67,7 +67,7 @@ def _read_lines(text_page: Any) -> list[_Line]:
 
 
 def _remove_running_lines(pages: list[list[_Line]]) -> Iterator[list[_Line]]:
-    """Drops a page's first or last line if, but for its numbers, several pages have it."""
+    """Drops a page's first or last line if several pages have it, ignoring its numbers."""
 
     def get_key(line: _Line) -> str:
         return _NUMBER.sub("0", line.text)

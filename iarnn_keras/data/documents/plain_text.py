@@ -64,7 +64,7 @@ def split_unwrapped_lines(lines: list[str]) -> Iterator[tuple[int, str]]:
 
 
 def _is_heading(text: str, follows_heading: bool) -> bool:
-    """A title with no mark has one or two words, or is in title case, unlike a short statement."""
+    """Whether a paragraph is a marked heading, one or two capitalized words, or in title case."""
     if _MARKED_HEADING.fullmatch(text):
         return True
     if follows_heading or not (match := _TITLE_WORDS.fullmatch(text)):

@@ -11,7 +11,7 @@ from iarnn_keras.errors import InputError
 
 
 class DocumentRecords:
-    """Has the methods of `DocumentFiles`. A record's name is its index, and it never changes."""
+    """Dicts behind the interface of `DocumentFiles`. A record's name is its index, as a string."""
 
     root = Path()
 

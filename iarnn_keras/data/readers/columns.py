@@ -57,7 +57,7 @@ Roles = dict[str, list[int]]
 
 
 def find_roles(cells: Sequence[Any], options: ReadOptions) -> Roles:
-    """Returns, for each role, the indices of the cells that name it most specifically.
+    """Maps each role, such as "question", to the indices of the header cells that name it best.
 
     If there is both a `candidate` and an `answer`, the answer identifies the positive candidate.
     """

@@ -50,10 +50,8 @@ def read_text(path: Path, encoding: str | None, can_name_encoding: bool = True) 
     with open_binary(path) as file:
         content = file.read(table.MAX_BYTES + 1 if path.suffix.lower() == ".gz" else -1)
     table.check_bytes(path, len(content))
-    name, advice = (
-        encoding,
-        "Save the file as UTF-8" + ", or name its `encoding=`" * can_name_encoding,
-    )
+    name = encoding
+    advice = "Save the file as UTF-8" + (", or name its `encoding=`" if can_name_encoding else "")
     if name is None:
         result = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)
         name = result["encoding"] or "utf-8"

@@ -64,7 +64,7 @@ def _parse_quoted_rows(text: str, delimiter: str, table: Table) -> Iterator[Row]
 
 
 def _is_unquoted_tsv(text: str) -> bool:
-    """Spreadsheets quote TSV fields and scripts don't, so a leading quote may be literal."""
+    """Whether quotes are literal text: splitting at tabs gives equal rows, and CSV rules don't."""
     counts = (line.count("\t") for line in _split_lines(text) if line.strip())
     tab_counts = list(itertools.dropwhile(lambda count: not count, counts))
     if len(set(tab_counts)) != 1:

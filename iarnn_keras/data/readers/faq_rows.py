@@ -56,7 +56,7 @@ def _collect_rows(schemas: Sequence[Schema], options: ReadOptions) -> list[FaqRo
 
 
 def _parse_faq_rows(schema: Schema, options: ReadOptions) -> Iterator[FaqRow]:
-    """A negative is an entry too, but its row's question isn't one of its paraphrases."""
+    """Yields a row for each question and answer. A negative becomes an entry with no question."""
     metadata_columns = {schema.header[i]: i for i in schema.unused_columns if schema.header[i]}
     id_column = find_id_column(list(metadata_columns))
     for row in parse_rows(schema, options, needs_question=False):

@@ -64,6 +64,6 @@ def _infer_roles(schema: Schema, columns: Sequence[int]) -> Roles:
 
 
 def _is_displaced_header(cells: Sequence[object]) -> bool:
-    """Sorting a sheet can move its header far down. One-letter cells are too little evidence."""
+    """Whether a data row is a header that sorting has moved. Names such as `Q` don't count."""
     is_short = all(3 < len(text) < _MAX_NAME_LENGTH for text in filter(None, map(to_text, cells)))
     return is_short and is_header(cells, ReadOptions())

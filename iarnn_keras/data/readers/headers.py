@@ -24,7 +24,7 @@ def infer_schemas(
 ) -> list[Schema]:
     """Returns the schemas of the tables with questions and answers, and warns of the others.
 
-    With `has_metadata`, as in an FAQ, an unused column of categories isn't suspected of labels.
+    With `has_metadata`, as in an FAQ, an unused column of categories is accepted as metadata.
     """
     by_table = [list(_infer_table_schemas(table, options, has_metadata)) for table in tables]
     for table, schemas in zip(tables, by_table, strict=True):
@@ -71,7 +71,7 @@ def _infer_table_schemas(
 
 
 def _split_sections(rows: Sequence[Row], options: ReadOptions) -> list[tuple[Row, list[Row]]]:
-    """Concatenated files repeat their header, possibly with the columns in another order."""
+    """Returns each distinct header with its rows. Concatenated files repeat their headers."""
     header, roles = rows[0][1], columns.find_roles(rows[0][1], options)
     indices = filter(None, map(roles.get, ("question", "answer", "candidate")))
     names = [to_text(header[index]).lower() for index, *_ in indices]
@@ -125,7 +125,7 @@ def _describe_ambiguity(role: str, names: Sequence[str]) -> str:
 
 
 def _has_no_text(schema: Schema, column: int, options: ReadOptions) -> bool:
-    """Whether a column with a text role has only numbers, ids or labels. An answer column may."""
+    """Whether a column that needs text has only numbers, ids or labels. Answers are exempt."""
     name = columns.normalize_name(schema.header[column])
     roles = {role for role, indices in schema.roles.items() if column in indices}
     if not roles or {"label", "teacher"} & roles or any(map(options.get_column, roles)):

@@ -133,7 +133,7 @@ def _is_keyed_by_question(value: dict[str, Any]) -> bool:
 
 
 def _guess_records(value: Any) -> list[Any]:
-    """With no known field names, returns the innermost objects, for an error to list theirs."""
+    """Returns the innermost objects, so that an error can list their unrecognised field names."""
     if isinstance(value, dict) and (rows := transpose_columns(value)):
         return rows
     children = list(value.values()) if isinstance(value, dict) else value

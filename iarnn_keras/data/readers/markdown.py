@@ -62,7 +62,7 @@ def read_markdown(path: Path, text: str) -> Table:
 
 
 def _find_headings(lines: list[str]) -> Iterator[_Heading]:
-    """A bold question that starts a paragraph or a list item counts as the deepest heading."""
+    """Yields the headings. A bold question on a line of its own is a heading of level 7."""
     # Text from a web page may have a no-break space after the `#`.
     source = "\n".join(lines).replace("\N{NO-BREAK SPACE}", " ")
     for token, inline in itertools.pairwise(markdown_it.MarkdownIt().parse(source)):

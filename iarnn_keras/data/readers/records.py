@@ -66,12 +66,12 @@ def transpose_columns(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def _normalize_array(value: Any) -> Any:
-    """A data frame that was read from Parquet holds its lists as arrays."""
+    """Converts a NumPy array, as in a data frame from Parquet, to a list."""
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def _normalize_value(value: Any) -> Any:
-    """Hugging Face datasets store a list of objects as an object of lists."""
+    """Converts an object of lists, as Hugging Face datasets store it, to a list of objects."""
     is_columnar = isinstance(value, dict) and "answer" in find_roles(list(value), ReadOptions())
     return (transpose_columns(value) if is_columnar else None) or _normalize_array(value)
 
@@ -79,9 +79,10 @@ def _normalize_value(value: Any) -> Any:
 def _rename_candidate_field(
     names: list[str], rows: Sequence[Mapping[str, Any]], options: ReadOptions
 ) -> dict[str, str]:
-    """Maps fields to column names. A list of labelled texts is the candidates, whatever its name.
+    """Maps each field to its column name, and names the list of candidates `candidates`.
 
-    So is a list of unlabelled ones, if no field holds answers. It replaces the short `answers`.
+    That is the only list of labelled texts or, if no field holds answers, of unlabelled texts.
+    Any other field of answers then holds short spans, and is dropped.
     """
     roles = find_roles(names, options)
     header = {name: name for name in names}
@@ -136,7 +137,7 @@ def _flatten_record(record: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
 
 
 def _label_sentences(context: str, qa: Mapping[str, Any]) -> dict[str, Any]:
-    """A sentence of `context` is a positive if an answer span starts in it."""
+    """Returns a record of `context`'s sentences. One is a positive if an answer starts in it."""
     answers, spans = qa["answers"], find_sentence_spans(context)
     is_columnar = isinstance(answers, dict)
     offsets = answers["answer_start"] if is_columnar else [a["answer_start"] for a in answers]

@@ -95,7 +95,10 @@ def _parse_questions(cell: Any, may_split: bool) -> Iterator[str]:
 
 
 def _parse_candidates(row: Mapping[str, Any], options: ReadOptions) -> Iterator[Candidate]:
-    """Without labels, an `answer` is a positive, and a `candidate` is one if it is the answer."""
+    """Yields a row's candidates.
+
+    If the row has no labels, each `answer` is a positive, and so is a `candidate` that equals one.
+    """
     has_candidates = "candidate" in row
     items = to_list(row["candidate" if has_candidates else "answer"])
     labels, scores = (_get_aligned_values(row, role, len(items)) for role in ("label", "teacher"))

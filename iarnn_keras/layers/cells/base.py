@@ -56,21 +56,21 @@ class Cell(keras.layers.Layer):
         self.output_size = units + 1 if return_attention else units
 
     def kernel_shapes(self, input_dim: int) -> Mapping[str, tuple[int, ...]]:
-        """Names the weights and their shapes. Vectors, and names ending in "bias", start at 0."""
+        """Maps each weight's name to its shape. Vectors, and names ending in "bias", start at 0."""
         raise NotImplementedError(f"{type(self).__name__} must define `kernel_shapes`")
 
     def project_question(self, kernels: Kernels, question: Tensor) -> Tensor:
-        """Computes what depends on the question alone."""
+        """Returns `step`'s `question` argument, from the `[batch, question_dim]` question."""
         return question
 
     def project_input(self, kernels: Kernels, inputs: Tensor) -> list[Tensor]:
-        """Computes what depends on the input alone."""
+        """Returns `step`'s `inputs` argument, a list of `[batch, *]`, from `[batch, input_dim]`."""
         raise NotImplementedError(f"{type(self).__name__} must define `project_input`")
 
     def step(
         self, kernels: Kernels, inputs: Sequence[Tensor], question: Tensor | None, state: Tensor
     ) -> tuple[Tensor, Tensor | None]:
-        """Returns the next state, and the attention `[batch, 1]` if there is a question."""
+        """Returns the next state `[batch, units]`, and the attention `[batch, 1]` or None."""
         raise NotImplementedError(f"{type(self).__name__} must define `step`")
 
     def run_project_input(self, kernels: Kernels, inputs: Tensor) -> list[Tensor]:
@@ -101,7 +101,7 @@ class Cell(keras.layers.Layer):
         return parts[0], parts[1]
 
     def check_question(self, question: Tensor) -> None:
-        """Raises unless the cell takes a question of this size."""
+        """Raises `ValueError` unless the cell attends and `question` has `question_dim` values."""
         name, size = type(self).__name__, question.shape[-1]
         if not self.attends:
             raise ValueError(f"{name} has no attention, so it takes no `question`")
@@ -146,6 +146,6 @@ class Cell(keras.layers.Layer):
 
 
 def check_cell(cell: Any) -> None:
-    """Raises for a stock cell, which may have the same name as one of these."""
+    """Raises `TypeError` unless `cell` is a `Cell`. Keras's own `GRUCell` isn't one."""
     if not isinstance(cell, Cell):
         raise TypeError(f"`cell` must be an instance of `ik.layers.Cell`. Received: {cell!r}")

@@ -31,7 +31,7 @@ class WordAttentionCell(GRUCell):
         return [*super().project_input(kernels, inputs), matmul(inputs, kernels["input_key"])]
 
     def query(self, question: Tensor, state: Tensor) -> Tensor:
-        """Returns what the input's key is compared with."""
+        """Returns the attention query `[batch, *]`, whose product with the input's key gives α."""
         return question
 
     def step(

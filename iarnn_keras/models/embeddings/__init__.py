@@ -33,7 +33,7 @@ def load_embeddings(source: str, dim: int, texts: Sequence[str], seed: int) -> E
 
 @functools.lru_cache(maxsize=1)
 def _load_pretrained(source: str, dim: int, version: str) -> Embeddings:
-    """Cached, so that a search reads the vectors once. A new `version` invalidates the cache."""
+    """Reads and reduces the vectors, once for all trials. A new `version` invalidates the cache."""
     path = Path(source)
     table = read_vector_file(path) if path.is_file() else read_input_embeddings(source)
     table = table._replace(is_multilingual=is_non_english_vocabulary(table.vocabulary.tokens))

@@ -1,4 +1,4 @@
-"""Reads the input table of a BERT-like model, from the Hugging Face hub or a directory."""
+"""Reads the input embeddings of a BERT-like model, from the Hugging Face hub or a directory."""
 
 import json
 

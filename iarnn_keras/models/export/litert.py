@@ -19,7 +19,7 @@ TOLERANCE = 1e-3
 
 
 class _ConstantWordVectors(WordVectors):
-    """Another layer's tables as constants, each in the smallest lossless type that LiteRT has."""
+    """Stores another layer's tables as constants, in LiteRT's smallest lossless dtype for each."""
 
     def __init__(self, source: WordVectors) -> None:
         super().__init__(source.vocabulary_size, source.dim, dtype="float32", name=source.name)
@@ -45,7 +45,7 @@ class _ConstantWordVectors(WordVectors):
 
 
 def _gather_levels(table: keras.Variable, ids: Tensor) -> tuple[Tensor, float]:
-    """Returns float32 rows of `table`, with a row of zeros appended, as multiples of a step."""
+    """Returns `levels` and `step`, whose product is `table[ids]`. The id `len(table)` gives 0."""
     with tf.init_scope():
         values = np.pad(table.numpy(), [[0, 1], [0, 0]])
     if values.dtype != np.float16:

@@ -32,7 +32,7 @@ def flag_unknown_language(info: ModelInfo, questions: Tensor) -> Tensor:
 
 
 def build_score_signature(scorer: KerasScorer) -> Any:
-    """Returns `serving_default`. As in every signature, its rows are independent."""
+    """Returns `serving_default`, from `string[B]` pairs to `SCORE_SPECS` and `probability`."""
     info = scorer.info
 
     def score(question: Tensor, candidate: Tensor) -> dict[str, Tensor]:

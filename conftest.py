@@ -17,6 +17,7 @@ collect_ignore = ["iarnn_keras/distillation/int8.py"]
 
 def pytest_collection_finish():
     gc.freeze()  # Tracing triggers many collections, which can skip the imported modules.
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

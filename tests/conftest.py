@@ -1,3 +1,4 @@
+import functools
 import io
 import os
 import signal
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from tensorflow.python.util import tf_stack
 
 import iarnn_keras as ik
 from iarnn_keras.cli.main import main
@@ -18,6 +20,9 @@ hypothesis.settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, database=None
 )
 hypothesis.settings.load_profile("quick")
+# Tracing records a Python stack for each op, only for error messages. Under pytest's deep stack that
+# takes a tenth of the time, so all ops share one. Commands in other processes still record theirs.
+tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -120,10 +120,13 @@ def test_litert_file_with_different_scores_is_not_written(model, tmp_path, monke
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("variant", ["OARNN", "IARNN-OCCAM-CONTEXT", "IARNN-GATE"])
+@pytest.mark.parametrize(
+    ("variant", "recipe"),
+    [("OARNN", "paper"), ("IARNN-OCCAM-CONTEXT", "paper"), ("IARNN-GATE", "default")],
+)
 @pytest.mark.slow
-def test_training_is_deterministic_for_seed(variant, monkeypatch):
+def test_training_is_deterministic_for_seed(variant, recipe, monkeypatch):
     monkeypatch.setattr("iarnn_keras.models.ranker.calibrate", lambda *arguments: None)  # for speed
-    first, second = (fit_variant(variant, "default", epochs=1).get_weights() for _ in range(2))
+    first, second = (fit_variant(variant, recipe, epochs=1).get_weights() for _ in range(2))
     for one, other in zip(first, second, strict=True):
         np.testing.assert_array_equal(one, other)

@@ -48,6 +48,11 @@ def export(run_dir):
     return run_dir / "saved_model/1"
 
 
+@pytest.fixture(scope="module")
+def faq_export(bot, tmp_path_factory):
+    return ik.export(bot, tmp_path_factory.mktemp("serving"))
+
+
 def build_inputs(questions, candidates):
     return {"question": list(questions), "candidate": list(candidates)}
 
@@ -194,30 +199,36 @@ def test_grpc_example_runs_against_mock(export, model, capsys, monkeypatch):
     assert capsys.readouterr().out.splitlines() == expected
 
 
-@pytest.mark.slow
-def test_other_architectures_run_in_a_graph_session(bot, tmp_path):
-    models = [
-        bot,
-        ik.build_ranker(
-            "IARNN-OCCAM-CONTEXT",
-            build_toy_examples(9),
-            recipe="paper",
-            similarity="gesd",
-            **TINY | {"window": 0},
-        ),
-        ik.build_ranker("OARNN", build_toy_examples(9), pooling="last", **TINY),
-    ]
-    exports = [ik.export(model, tmp_path) for model in models]
-    assert sum(path.stat().st_size for path in exports[0].rglob("*")) < 40e6
+def check_edge_cases(model, export):
     inputs = build_inputs(
         [b"Who is at the caf\xc3\xa9?"] * (len(EDGE_CASES) + 1),
         [b"The old person is.", *EDGE_CASES],
     )
-    for model, export in zip(models, exports, strict=True):
-        reply, explanation = run_signatures([(export, name, inputs) for name in SIGNATURES])
-        expected = ik.Reranker(model).rank("Who is at the café?", ["The old person is."])
-        assert reply["score"][0] == pytest.approx(expected[0]["score"], abs=1e-4)
-        assert np.isfinite(reply["score"]).all() and np.isfinite(explanation["attention"]).all()
+    reply, explanation = run_signatures([(export, name, inputs) for name in SIGNATURES])
+    expected = ik.Reranker(model).rank("Who is at the café?", ["The old person is."])
+    assert reply["score"][0] == pytest.approx(expected[0]["score"], abs=1e-4)
+    assert np.isfinite(reply["score"]).all() and np.isfinite(explanation["attention"]).all()
+
+
+def test_general_model_export_is_small(faq_export):
+    assert sum(path.stat().st_size for path in faq_export.rglob("*")) < 40e6
+
+
+def test_general_model_export_accepts_any_text(bot, faq_export):
+    check_edge_cases(bot, faq_export)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("variant", "settings"),
+    [
+        ("IARNN-OCCAM-CONTEXT", {"recipe": "paper", "similarity": "gesd", "window": 0}),
+        ("OARNN", {"pooling": "last"}),
+    ],
+)
+def test_other_architectures_accept_any_text(variant, settings, tmp_path):
+    model = ik.build_ranker(variant, build_toy_examples(9), **TINY | settings)
+    check_edge_cases(model, ik.export(model, tmp_path))
 
 
 def test_saved_model_masks_blank_candidates_and_unknown_languages(export, model):
@@ -247,7 +258,7 @@ def test_large_batch_is_split_and_reports_truncation(export, model):
     )
 
 
-def test_ask_signature_matches_faq(bot, tmp_path):
+def test_ask_signature_matches_faq(bot, faq_export):
     questions = [
         "can i cancel my order",
         "What is the capital of Peru?",
@@ -260,8 +271,7 @@ def test_ask_signature_matches_faq(bot, tmp_path):
         "Do not cancel my order",
         "é" * 3000 + " where is my order 1,234 from v2.1 to WX-9? 你好，谢谢。",
     ]
-    version = ik.export(bot, tmp_path)
-    jobs = [(version, "ask", {"question": item}) for item in (questions, [], EDGE_CASES)]
+    jobs = [(faq_export, "ask", {"question": item}) for item in (questions, [], EDGE_CASES)]
     reply, empty, edge_cases = run_signatures(jobs)
     best = [ranking[0] for ranking in bot.rank_many(questions, top_k=1)]
     for key in ("answer", "id", "probability"):

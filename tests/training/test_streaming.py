@@ -59,7 +59,12 @@ def test_epoch_yields_each_training_question_once(pattern):
 @pytest.mark.slow
 def test_mid_epoch_resume_gives_same_weights(pattern, tmp_path, monkeypatch, no_export):
     # Adam scales up the rounding in gradients that should be 0.
-    settings = TINY | {"epochs": 2, "optimizer": "adadelta", "learning_rate": 5.0}
+    settings = TINY | {
+        "bidirectional": False,
+        "epochs": 2,
+        "optimizer": "adadelta",
+        "learning_rate": 5.0,
+    }
     uninterrupted = ik.train(pattern, tmp_path / "uninterrupted", **settings)
     save, resumed_at = Checkpoint.save, []
 

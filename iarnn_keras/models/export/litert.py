@@ -76,6 +76,7 @@ def convert_to_litert(model: Ranker, keras_file: Path | None = None) -> bytes:
             converter = tf.lite.TFLiteConverter.from_concrete_functions(functions, root)
             # The recurrence then writes each step's state without copying the earlier states.
             converter._experimental_enable_dynamic_update_slice = True
+            converter.exclude_conversion_metadata = True  # It would parse the result once more.
             flatbuffer = converter.convert()
         checksum = compute_archive_checksum(keras_file) if keras_file else None
         content = append_metadata(flatbuffer, model.scorer.info, model.vocabulary, checksum)

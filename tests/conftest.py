@@ -20,8 +20,8 @@ hypothesis.settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, database=None
 )
 hypothesis.settings.load_profile("quick")
-# Tracing records a Python stack for each op, only for error messages. Under pytest's deep stack that
-# takes a tenth of the time, so all ops share one. Commands in other processes still record theirs.
+# Tracing records a Python stack for each op, only for error messages. That takes a tenth of the
+# time under pytest, so all ops share one stack. Commands in other processes still record theirs.
 tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
 
 

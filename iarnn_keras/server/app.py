@@ -111,17 +111,25 @@ def create_app(
         build_post_route(path, functools.partial(rerank, return_documents=default))
         for path, default in _RERANK_PATHS.items()
     ]
-    if reloader:
-        routes.append(build_post_route("/ask", AskHandler(reloader, metrics, log).handle))
-    if index:
-        search = SearchHandler(index, metrics, None if reloader else log)
-        routes.append(build_post_route("/search", search.handle))
+    ask = AskHandler(reloader, metrics, log) if reloader else None
+    search = SearchHandler(index, metrics, None if reloader else log) if index else None
     routes += [
+        build_post_route("/ask", ask.handle if ask else _create_disabled_handler("--answers")),
+        build_post_route(
+            "/search", search.handle if search else _create_disabled_handler("--documents")
+        ),
         build_route("/health", "GET", get_health),
         build_route("/info", "GET", get_info),
         build_route("/metrics", "GET", get_metrics),
     ]
     return Starlette(routes=routes, exception_handlers={HTTPException: _create_error_response})
+
+
+def _create_disabled_handler(flag: str) -> Callable[[Any], Any]:
+    def reject(body: Any) -> None:
+        raise HTTPException(404, f"The server was started without {flag}")
+
+    return reject
 
 
 async def _run_while_connected(request: Request, work: Coroutine[Any, Any, Any]) -> Any:

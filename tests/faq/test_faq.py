@@ -247,7 +247,7 @@ def test_query_log_is_evaluated_against_faq(iarnn, tmp_path):
 
 
 def test_question_with_two_answers_is_reported(iarnn, tmp_path):
-    (tmp_path / "faq.csv").write_text("question,answer\nFree?,Yes.\nFree?,No.\nWhere?,Here.")
+    (tmp_path / "faq.csv").write_text("question,answer\nFree?,Yes.\nfree,No.\nWhere?,Here.")
     assert "'Free?' has 2 answers" in iarnn("rank", "--answers=faq.csv", "--question=a")[2]
     assert "more than one answer: 'Free?'" in iarnn("evaluate", "--test=faq.csv")[1]
 

@@ -9,6 +9,7 @@ from iarnn_keras.data.documents.files import DocumentFiles
 from iarnn_keras.data.documents.html import read_html
 from iarnn_keras.data.documents.markdown import read_markdown
 from iarnn_keras.data.documents.plain_text import read_plain_text
+from iarnn_keras.data.documents.restructured_text import read_restructured_text
 from iarnn_keras.search.passages import MAX_PASSAGE_BYTES, split_passages
 
 MARKDOWN = """---
@@ -78,7 +79,7 @@ def test_markup_gives_only_content(read, text, lines):
 
 
 def test_restructured_text_has_headings_and_no_table_of_contents():
-    assert list_sentences(read_plain_text(RST)) == [
+    assert list_sentences(read_restructured_text(RST)) == [
         (HEADING, "You get 25 days.", 11),
         (HEADING, "Up to five days of those that are unused carry over.", 11),
         (HEADING, "Ask hr.", 12),
@@ -181,3 +182,44 @@ def test_line_break_inside_markdown_markup_is_counted(markup):
     (passage,) = split_passages(read_markdown(f"Run {markup} first.\nThen wait."))
     assert [line for _, _, line in passage.sentences] == [1, 3]
     assert not set(passage.text) & set("`<[*\\\v")
+
+
+def test_restructured_text_markup_is_removed():
+    text = """.. _uploads:
+
+Set :data:`~app.LIMIT` to ``16``, as **the** `guide <https://example.org>`_ says.
+
+.. versionadded:: 0.6
+
+.. note:: Larger files
+   are rejected.
+
+.. A comment
+   of two lines.
+"""
+    assert list_sentences(read_restructured_text(text)) == [
+        ("", "Set app.LIMIT to 16, as the guide says.", 3),
+        ("", "Larger files are rejected.", 7),
+    ]
+
+
+@pytest.mark.parametrize("opening", ["Run::\n\n", "Run:\n.. code-block:: python\n   :linenos:\n\n"])
+def test_restructured_text_code_keeps_its_lines(opening):
+    text = f"{opening}   if x:\n       run(`y`)\n\nThen wait."
+    assert list_sentences(read_restructured_text(text)) == [
+        ("", "Run:\nif x:\n    run(`y`)", 1),
+        ("", "Then wait.", text.count("\n") + 1),
+    ]
+
+
+def test_wrapped_line_may_start_with_a_version_number():
+    text = "We recommend the latest version, and we support Python\n3.7 and newer."
+    assert [row[1] for row in list_sentences(read_plain_text(text))] == [text.replace("\n", " ")]
+
+
+def test_sphinx_sources_beside_their_pages_are_not_listed(tmp_path):
+    (tmp_path / "_sources").mkdir()
+    for name in ("a.html", "_sources/a.rst.txt"):
+        (tmp_path / name).write_text("Text.")
+    assert list(DocumentFiles(tmp_path).scan().versions) == ["a.html"]
+    assert list(DocumentFiles(tmp_path / "_sources").scan().versions) == ["a.rst.txt"]

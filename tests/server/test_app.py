@@ -182,6 +182,11 @@ def test_invalid_request_returns_short_error(url, options, status):
     assert reply.json()["detail"] == reply.json()["message"]
 
 
+def test_route_without_its_source_names_the_flag(url):
+    reply = post(url, "/search", json={"question": QUERY})
+    assert reply.status_code == 404 and "--documents" in reply.json()["message"]
+
+
 def test_form_body_error_asks_for_json(url):
     key = {"Authorization": f"Bearer {KEY}"}
     reply = requests.post(url + "/v1/rerank", {"query": QUERY}, headers=key, timeout=60)

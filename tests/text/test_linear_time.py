@@ -18,6 +18,7 @@ from iarnn_keras.text.rules import Rule, compile_pattern
 
 PREFIXES = ["", "<a href=x", "<b", "x <b>.", "](/", "C:\\n", "**", "# ", "Q:", "a?", "['", "1"]
 UNITS = [*" \n\t\\a1A.-*_<é東?&|,", "\\n", "a ", ". ", "<a ", "<a b=", "](/", "-a", "\n\n", "?**"]
+UNITS += ["`", ":a"]
 PACKAGES = "text", "data", "inference", "faq", "search"
 SMALL, LARGE = 1000, 8000
 # Linear time grows 8 times and quadratic time 64 times. Shorter times than this are noise.
@@ -70,7 +71,7 @@ def test_pattern_takes_linear_time(name, pattern):
     # These are applied to a whole value, and never search in one.
     is_anchored = re.search(
         r"\._(NUMBER_OR_ID|BOLD_Q|SERIALIZED|FORMAT\b|QUESTION_PREFIX|MARKED|DECIMAL|HUB"
-        r"|RULE\b|LIST_MARKER|TITLE_WORDS)",
+        r"|RULE\b|LIST_MARKER|TITLE_WORDS|EXPLICIT_MARKUP|OPTION\b|SKIPPED_ARGUMENT)",
         name,
     )
     assert not find_superlinear_inputs(pattern.fullmatch if is_anchored else pattern.findall)

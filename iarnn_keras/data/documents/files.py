@@ -17,6 +17,7 @@ from iarnn_keras.io.files import PathLike
 MAX_FILE_BYTES, MAX_PDF_BYTES, MAX_FILES = 50 * 10**6, 500 * 10**6, 200_000
 _MARKDOWN, _HTML = (".md", ".markdown", ".mdx"), (".html", ".htm", ".xhtml")
 SUFFIXES = (*_MARKDOWN, ".txt", ".rst", *_HTML, ".pdf")
+_SPHINX_SOURCES = "_sources"  # It holds a second copy of each page, which would compete with it.
 _OFFICE_SUFFIXES = ".doc", ".docx", ".odt", ".rtf", ".pptx", ".xlsx", ".epub"
 
 
@@ -92,7 +93,7 @@ class DocumentFiles:
     def read_blocks(self, name: str) -> Iterable[Block]:
         """Reads one document. Raises `InputError` or `OSError` if it can't."""
         # Imported on demand, as a command that has a cached index needs none of the parsers.
-        from iarnn_keras.data.documents import html, markdown, pdf
+        from iarnn_keras.data.documents import html, markdown, pdf, restructured_text
         from iarnn_keras.data.readers.decoding import read_text
 
         path = self._absolute_root / name
@@ -106,6 +107,8 @@ class DocumentFiles:
         )
         if suffix in _HTML:
             return html.read_html(text)
+        if path.name.lower().endswith((".rst", ".rst.txt")):
+            return restructured_text.read_restructured_text(text)
         return markdown.read_markdown(text) if suffix in _MARKDOWN else read_plain_text(text)
 
     def _is_visible(self, target: Path) -> bool:
@@ -124,9 +127,8 @@ class DocumentFiles:
         for directory, subdirectories, names in os.walk(self._absolute_root, onerror=report_error):
             relative = Path(directory).relative_to(self._absolute_root)
             is_deepest = len(relative.parts) == max_depth
-            subdirectories[:] = (
-                [] if is_deepest else sorted(d for d in subdirectories if d[0] != ".")
-            )
+            visible = (d for d in subdirectories if d[0] != "." and d != _SPHINX_SOURCES)
+            subdirectories[:] = [] if is_deepest else sorted(visible)
             prefix = "".join(f"{part}/" for part in relative.parts)
             for name in sorted(names):
                 is_match = self._pattern == "**" or (relative / name).full_match(self._pattern)

@@ -1,4 +1,4 @@
-"""Reads plain text, and reStructuredText as text."""
+"""Reads plain text."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from iarnn_keras.data.documents.blocks import Block
 
 _PARAGRAPH = re.compile(r"^[^\S\n]*+\S.*(?:\n[^\S\n]*+\S.*)*+", re.MULTILINE)
 _RULE = re.compile(r"\s*+([-=~^*#+_\"'`])\1{2,}\s*")
-_LIST_MARKER = re.compile(r"\s*+(?:[-*+•◦▪–]|\d{1,2}(?:\.\d+)*[.)]|\d+(?:\.\d+)+)\s")
+# A number such as "3.7" before a lower-case word continues a sentence.
+_LIST_MARKER = re.compile(r"\s*+(?:[-*+•◦▪–]|\d{1,2}(?:\.\d+)*[.)]|\d+(?:\.\d+)+(?!\s+[a-z]))\s")
 # A paragraph that isn't indented, and is marked, numbered by section, or a question.
 _MARKED_HEADING = re.compile(
     r"(?s)#{1,6} [^\n]{1,150}|\d+(?:\.\d+)+\.?\s(?!.*\n\s*\d).{1,200}(?<![.:])|\S[^.]{1,150}\?"
@@ -15,17 +16,12 @@ _MARKED_HEADING = re.compile(
 _TITLE_WORDS = re.compile(r"(?:\d+\. )?([^\W\d_]+(?:[ &-]{1,3}[^\W\d_]+){0,7})")
 _MINOR_WORDS = {"a", "an", "and", "for", "in", "of", "on", "or", "the", "to", "with"}
 _BARE_HEADING_LEVEL = 9
-# These directives, with their indented content, and link targets hold no text of the document.
-_RST_NAVIGATION = re.compile(
-    r"^\.\. (?:(?:toctree|contents|index|meta|raw|image)::|_).*(?:\n(?:[ \t].*)?$)*+", re.MULTILINE
-)
 # A line that is shorter than this fraction of its paragraph's longest wasn't wrapped.
 _MIN_WRAPPED_FRACTION, _MIN_WRAPPED_WIDTH = 0.6, 40
 
 
 def read_plain_text(text: str) -> Iterator[Block]:
     """Yields the blocks. A heading is underlined, or looks like a title and has text after it."""
-    text = _RST_NAVIGATION.sub(lambda match: "\n" * match[0].count("\n"), text)
     line, offset, levels = 1, 0, dict[str, int]()
     paragraphs, follows_heading = list(_PARAGRAPH.finditer(text)), False
     for paragraph, following in zip(paragraphs, [*paragraphs[1:], None], strict=False):

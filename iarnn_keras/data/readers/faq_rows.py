@@ -17,6 +17,7 @@ from iarnn_keras.data.readers.table import Table, get_cell, to_text
 from iarnn_keras.data.readers.texts import COLUMN_ROLES, extract_texts
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import FaqRow
+from iarnn_keras.text.normalization import normalize_key
 
 _MAX_WARNINGS = 5
 
@@ -48,9 +49,10 @@ def read_answer_rows(path: Path, options: ReadOptions) -> list[FaqRow]:
 
 def _collect_rows(schemas: Sequence[Schema], options: ReadOptions) -> list[FaqRow]:
     rows = [row for schema in schemas for row in _parse_faq_rows(schema, options)]
-    pairs = dict.fromkeys((row.question, row.answer) for row in rows if row.question)
-    for question, count in collections.Counter(q for q, _ in pairs).most_common(_MAX_WARNINGS):
+    pairs = dict.fromkeys((normalize_key(row.question), row.answer) for row in rows if row.question)
+    for key, count in collections.Counter(key for key, _ in pairs).most_common(_MAX_WARNINGS):
         if count > 1:
+            question = next(row.question for row in rows if normalize_key(row.question) == key)
             logger.warning("%s: %r has %d answers", schemas[0].table.name, question[:60], count)
     return rows
 

@@ -13,6 +13,7 @@ This page is generated from the docstrings: `python docs/generate_reference.py >
 
 Import names from `iarnn_keras`. The library prints nothing unasked: progress goes to the
 `iarnn_keras` logger at level INFO, and dropped rows and truncated text are warnings there.
+TensorFlow writes a log of its own, which `TF_CPP_MIN_LOG_LEVEL=3` reduces.
 """
 # Each public name, with the methods and properties that are documented with it.
 SECTIONS = {
@@ -44,7 +45,7 @@ SECTIONS = {
 
 def format_signature(name, value):
     """Leaves out the annotations, as the docstrings describe the arguments."""
-    if isinstance(value, property) or name.endswith(("Error", "Layout", "Decision")):
+    if isinstance(value, property) or name.endswith(("Error", "Decision")):
         return name
     if inspect.isclass(value) and not issubclass(value, tuple):
         value = value.__init__
@@ -61,7 +62,10 @@ def format_section(match):
         return f"```pycon\n{body}\n```\n"
     if title == "Returns":
         return f"Returns: {body[0].lower()}{body[1:]}\n"
-    return f"{title}:\n\n{re.sub(r'(?m)^([*\w]+):', r'- `\1`:', body).replace('\n    ', '\n  ')}\n"
+    items = re.sub(
+        r"(?m)^([*\w]+(?:, \w+)*):", lambda m: f"- `{m[1].replace(', ', '`, `')}`:", body
+    )
+    return f"{title}:\n\n{items.replace('\n    ', '\n  ')}\n"
 
 
 def format_entry(name, value, level):

@@ -23,7 +23,7 @@ class Variant(NamedTuple):
     """The components of a variant's answer encoder.
 
     Attributes:
-        cell: A `Cell` subclass, or its "module:Class" in `layers/cells/`.
+        cell: A `Cell` subclass. A built-in variant names its class, which is imported on demand.
         outer_attention: Whether `OuterAttention` pools the states.
         occam: Whether the loss gains the `OccamPenalty`.
     """
@@ -31,6 +31,11 @@ class Variant(NamedTuple):
     cell: str | type
     outer_attention: bool = False
     occam: bool = False
+
+    @property
+    def is_custom(self) -> bool:
+        """Whether the cell is a user's class, whose code no model file holds."""
+        return not isinstance(self.cell, str)
 
 
 VARIANTS = {
@@ -190,6 +195,7 @@ def _validate_field(field: dataclasses.Field[Any], value: Any) -> Any:
         if (spelling := value.lower().replace("_", "-")) in spellings:
             return spellings[spelling]
         constraint = f"one of {', '.join(choices)}"
+        constraint += ", or one added to `ik.VARIANTS` in Python" if choices is VARIANTS else ""
     elif value_type in (int, float) and not (low <= value <= high and value < math.inf):
         constraint = f"from {low} to {high}"
     else:

@@ -42,7 +42,7 @@ class ModelRepository:
         self.name, _, suffix = name.partition("@")
         if suffix and revision and suffix != revision:
             raise InputError(f"{name}: the name conflicts with `revision={revision!r}`")
-        with self._translate_errors("resolve the revision"):
+        with self._translate_errors("look it up on the Hugging Face Hub"):
             self.commit = (
                 huggingface_hub.HfApi()
                 .resolve_revision(self.name, revision=revision or suffix or None, **options)

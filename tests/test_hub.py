@@ -78,7 +78,7 @@ def test_hub_model_follows_main_and_honours_revision(hub, run_dir, model, rerank
     assert ik.Reranker("team/model").threshold == reranker.threshold
     assert ik.Reranker("team/model@v1").threshold == model.threshold
     assert ik.CrossEncoder("team/model", revision="v1").model.threshold == model.threshold
-    with pytest.raises(ik.InputError, match="can't resolve the revision"):
+    with pytest.raises(ik.InputError, match="can't look it up"):
         ik.Reranker("team/model", revision="v9")
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert ik.Reranker("team/model").threshold == reranker.threshold

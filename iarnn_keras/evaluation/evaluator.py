@@ -76,7 +76,8 @@ def evaluate(
             of the answers given is correct.
 
     Returns:
-        The scores and the metrics.
+        An `Evaluation`: its `metrics` as in `metrics.json`, each metric `per_question`, and the
+        `examples` with their `scores`.
 
     Raises:
         InputError: If no example has a positive, or one names an entry that the FAQ lacks.

@@ -11,6 +11,7 @@ import scipy.optimize
 import scipy.special
 import tensorflow as tf
 
+from iarnn_keras.config import VARIANTS
 from iarnn_keras.data.negatives import lacks_negatives
 from iarnn_keras.data.splits import prepare_for_evaluation
 from iarnn_keras.errors import InputError
@@ -27,6 +28,7 @@ MIN_QUESTIONS = 10
 _MAX_FAQ_QUESTIONS = 500  # Each gets up to 300 negatives, which take most of the time.
 # F1 on a few hundred questions is noisy, so the threshold is smoothed by this many logits.
 _SMOOTHING = 0.25
+_PROBE_TOLERANCE = 1e-3
 
 
 def calibrate(model: Ranker, examples: Sequence[Example]) -> None:
@@ -72,14 +74,31 @@ def record_calibration(model: Ranker, compensate_drift: bool = False) -> None:
     as much. `compensate_drift` cancels the shift since the last call, in the FAQ calibration.
     """
     record, faq = model.calibration_record, model.faq_calibration.scaling
-    probe_score = 0.0
-    if faq.slope:
-        questions, answers = map(tf.constant, zip(*PROBE_PAIRS, strict=True))
-        probe_score = float(np.mean(model({"question": questions, "candidates": answers[:, None]})))
-        if compensate_drift and record.probe_score.numpy():
-            drift = (probe_score - float(record.probe_score.numpy())) / 2
-            model.faq_calibration.set_scaling(faq._replace(offset=faq.offset - faq.slope * drift))
+    needs_probe = faq.slope or VARIANTS[model.config.variant].is_custom
+    probe_score = _compute_probe_score(model) if needs_probe else 0.0
+    if faq.slope and compensate_drift and record.probe_score.numpy():
+        drift = (probe_score - float(record.probe_score.numpy())) / 2
+        model.faq_calibration.set_scaling(faq._replace(offset=faq.offset - faq.slope * drift))
     record.set_weights([np.array(compute_weights_checksum(model)), np.array(probe_score)])
+
+
+def check_cell_unchanged(model: Ranker) -> None:
+    """Raises `InputError` if a custom cell gives other scores than when the model was saved."""
+    checksum, saved_score = model.calibration_record.get_weights()
+    variant = model.config.variant
+    if not (VARIANTS[variant].is_custom and saved_score):
+        return
+    has_same_weights = checksum == compute_weights_checksum(model)
+    if has_same_weights and abs(_compute_probe_score(model) - saved_score) > _PROBE_TOLERANCE:
+        raise InputError(
+            f"The cell in `VARIANTS[{variant!r}]` gives other scores than the one that this model "
+            "was saved with. Register that version of the class, or train again"
+        )
+
+
+def _compute_probe_score(model: Ranker) -> float:
+    questions, answers = map(tf.constant, zip(*PROBE_PAIRS, strict=True))
+    return float(np.mean(model({"question": questions, "candidates": answers[:, None]})))
 
 
 def check_calibrated(model: Ranker) -> None:

@@ -14,7 +14,7 @@ from iarnn_keras.errors import InputError, summarize_error
 from iarnn_keras.inference.litert import LiteRTScorer
 from iarnn_keras.inference.model_files import BUNDLED_FILES, find_model_files
 from iarnn_keras.io.files import PathLike
-from iarnn_keras.models.calibration import record_calibration
+from iarnn_keras.models.calibration import check_cell_unchanged, record_calibration
 from iarnn_keras.models.migrations import parse_settings
 from iarnn_keras.models.ranker import Ranker
 from iarnn_keras.models.runtime import check_runtime
@@ -32,14 +32,15 @@ def load(path: PathLike | None = None, revision: str | None = None) -> Ranker:
         The `Ranker`.
 
     Raises:
-        InputError: If the model doesn't exist, is damaged, or is from a later release.
+        InputError: If the model doesn't exist, is damaged, or is from a later release; or if
+            its custom cell has changed.
     """
     check_runtime()
     file = find_keras_file(path, revision)
     with _translate_errors(file), zipfile.ZipFile(file) as archive:
         if damaged_member := archive.testzip():
             raise zipfile.BadZipFile(f"{damaged_member} fails its checksum")
-    with _translate_errors(file, ". If it has a custom cell, `kernel_shapes` must be unchanged"):
+    with _translate_errors(file, "is damaged, or its custom cell's `kernel_shapes` have changed"):
         model = keras.saving.load_model(file, compile=False, safe_mode=True)
     if not isinstance(model, Ranker):
         raise InputError(f"{file}: a Keras model, but not an iarnn_keras ranker")
@@ -47,6 +48,8 @@ def load(path: PathLike | None = None, revision: str | None = None) -> Ranker:
         restore_tables(model, litert_file)
     if model.calibration_record.checksum.numpy() < 0:
         record_calibration(model)
+    with _translate_errors(file):
+        check_cell_unchanged(model)
     return model
 
 
@@ -76,11 +79,10 @@ def restore_tables(model: Ranker, litert_file: Path) -> None:
 
 
 @contextlib.contextmanager
-def _translate_errors(file: Path, advice: str = "") -> Iterator[None]:
+def _translate_errors(file: Path, cause: str = "is damaged, or not a model") -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
     except Exception as error:  # Keras, zipfile and h5py each raise several types.
-        cause = f"the model file is damaged, or not a model ({summarize_error(error)})"
-        raise InputError(f"{file}: {cause}{advice}") from error
+        raise InputError(f"{file}: the model file {cause} ({summarize_error(error)})") from error

@@ -104,7 +104,8 @@ class Ranker(ReplicatedModel, DistillationMixin):
             answer: The candidate to explain.
 
         Returns:
-            The answer's tokens, the attention on each, and each word's effect on the score.
+            An `Explanation`: the pair's `score` and `probability`, and the answer's `tokens` with
+            their `spans`, `attention` and `effect` on the score.
 
         Raises:
             InputError: If a text isn't a string.

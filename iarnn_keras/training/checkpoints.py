@@ -10,7 +10,7 @@ import numpy as np
 from iarnn_keras.config import Config
 from iarnn_keras.errors import InputError
 from iarnn_keras.io.output_directory import OVERWRITE_ADVICE, OutputDirectory
-from iarnn_keras.training.fingerprint import check_settings_match
+from iarnn_keras.training.fingerprint import check_settings_match, hash_custom_cells
 from iarnn_keras.training.progress import Progress
 
 CHECKPOINT_FILE = "checkpoint.npz"
@@ -26,7 +26,8 @@ class Checkpoint(NamedTuple):
     @property
     def compatibility_key(self) -> dict[str, Any]:
         """The values that a resumed run, or another worker, must share."""
-        return {**dataclasses.asdict(self.config), "data": self.fingerprint}
+        hashes = {"data": self.fingerprint, "cells": hash_custom_cells([self.config.variant])}
+        return dataclasses.asdict(self.config) | hashes
 
     def load(self, directory: OutputDirectory, overwrite: bool) -> Progress:
         """Returns the saved progress. With `overwrite`, another run's checkpoint is ignored."""

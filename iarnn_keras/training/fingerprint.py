@@ -1,14 +1,16 @@
 """Checks whether two runs have the same data and settings."""
 
+import contextlib
 import hashlib
+import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from iarnn_keras.config import FROM_SCRATCH, Config
+from iarnn_keras.config import FROM_SCRATCH, VARIANTS, Config
 from iarnn_keras.data.splits import Splits
 from iarnn_keras.errors import InputError
 from iarnn_keras.hub import ModelRepository
@@ -16,6 +18,7 @@ from iarnn_keras.models.embeddings import is_model_name
 from iarnn_keras.models.loading import find_keras_file
 
 CHIEF_MISMATCH = "The chief was started with {}, unlike this worker"
+_HASH_DESCRIPTIONS = {"data": "other data", "cells": "other code in a custom cell"}
 _MAX_HASHED_BYTES = 2**26  # Vector files can take gigabytes.
 
 
@@ -48,12 +51,24 @@ def compute_fingerprint(config: Config, splits: Splits) -> str:
     return digest.hexdigest()
 
 
+def hash_custom_cells(variants: Iterable[str]) -> str | None:
+    """Returns a hash of the source of these variants' custom cells, or None if they have none."""
+    cells = [VARIANTS[name].cell for name in variants if VARIANTS[name].is_custom]
+    digest = hashlib.sha256()
+    for cell in cells:
+        for _, method in inspect.getmembers(cell, inspect.isfunction):
+            if method.__module__.partition(".")[0] not in ("iarnn_keras", "keras", "tensorflow"):
+                with contextlib.suppress(OSError):  # Code from `exec` has no source.
+                    digest.update(inspect.getsource(method).encode())
+    return digest.hexdigest()[:12] if cells else None
+
+
 def check_settings_match(
     expected: Mapping[str, Any], actual: Mapping[str, Any], message: str
 ) -> None:
     """Raises `InputError` if the settings differ, with the differences in `message`'s last `{}`."""
     differences = [
-        "other data" if name == "data" else f"{name}={expected.get(name)!r}"
+        _HASH_DESCRIPTIONS.get(name, f"{name}={expected.get(name)!r}")
         for name in {**actual, **expected}
         if expected.get(name) != actual.get(name)
     ]

@@ -8,14 +8,14 @@ from typing import Any
 
 from keras_tuner.engine.trial import Trial, TrialStatus
 
-from iarnn_keras.config import SEARCH_ALGORITHM, SEARCH_TRIALS
+from iarnn_keras.config import SEARCH_ALGORITHM, SEARCH_TRIALS, VARIANTS
 from iarnn_keras.data.splits import TrainingData
 from iarnn_keras.errors import InputError
 from iarnn_keras.examples import Example
 from iarnn_keras.io.files import PathLike, lock_directory
 from iarnn_keras.io.output_directory import OVERWRITE_ADVICE
 from iarnn_keras.training.checkpoints import CHECKPOINT_FILE
-from iarnn_keras.training.fingerprint import compute_fingerprint
+from iarnn_keras.training.fingerprint import compute_fingerprint, hash_custom_cells
 from iarnn_keras.training.preparation import collect_data, prepare_training
 from iarnn_keras.training.run import Run, run_training
 from iarnn_keras.training.run_directory import CONFIG_FILE, SEARCH_FILE, RunDirectory
@@ -79,6 +79,7 @@ def tune(
     space, directory = SearchSpace(config, pinned), RunDirectory(output_dir)
     compatibility_key = dataclasses.asdict(config) | {
         "data": compute_fingerprint(config, splits),
+        "cells": hash_custom_cells(VARIANTS if "variant" in space.ranges else [config.variant]),
         "searched": list(space.ranges),
         "algorithm": algorithm,
     }

@@ -218,6 +218,23 @@ def test_invalid_custom_cell_raises_with_cause():
     assert rnn.cells[0].kernels["b"].numpy().tolist() == [0] * 4
 
 
+@keras.saving.register_keras_serializable("tests")
+class LeakyCell(ik.layers.GRUCell):
+    def __init__(self, units, leak=1.0, **kwargs):
+        super().__init__(units, **kwargs)
+        self.leak = leak
+
+
+@pytest.mark.parametrize(
+    "cell", [LeakyCell(4, 0.3), LeakyCell(4, leak=0.3, kernel_regularizer="l2")]
+)
+def test_subclass_arguments_reach_the_backward_cell_and_the_saved_model(cell, tmp_path):
+    rnn = ik.layers.QuestionRNN(cell, bidirectional=True)
+    keras.Sequential([keras.Input((None, 3)), rnn]).save(tmp_path / "model.keras")
+    (loaded,) = keras.models.load_model(tmp_path / "model.keras").layers
+    assert [cell.leak for cell in (*rnn.cells, *loaded.cells)] == [0.3] * 4
+
+
 @pytest.mark.parametrize("backend", ["jax", pytest.param("torch", marks=pytest.mark.teacher)])
 def test_layers_run_on_other_backends(backend, monkeypatch):
     if not importlib.util.find_spec(backend):

@@ -6,7 +6,9 @@ import pytest
 import tensorflow as tf
 
 import iarnn_keras as ik
-from tests.support import TINY, build_toy_examples, get_scores, run_signatures
+from iarnn_keras.training.checkpoints import Checkpoint
+from iarnn_keras.training.progress import Progress
+from tests.support import MINIMAL, TINY, build_toy_examples, get_scores, run_signatures
 
 CASES = [(variant, "default") for variant in ik.VARIANTS]
 CASES += [(variant, "paper") for variant in ("OARNN", "IARNN-OCCAM-CONTEXT", "IARNN-GATE")]
@@ -130,3 +132,28 @@ def test_training_is_deterministic_for_seed(variant, recipe, monkeypatch):
     first, second = (fit_variant(variant, recipe, epochs=1).get_weights() for _ in range(2))
     for one, other in zip(first, second, strict=True):
         np.testing.assert_array_equal(one, other)
+
+
+class NegatedCell(ScalingCell):
+    def step(self, *arguments):
+        state, attention = super().step(*arguments)
+        return -state, attention
+
+
+def test_model_rejects_a_custom_cell_that_changed(tmp_path, monkeypatch):
+    monkeypatch.setitem(ik.VARIANTS, "SCALING", ik.Variant(ScalingCell))
+    ik.build_ranker("SCALING", build_toy_examples(9), **MINIMAL).save(tmp_path / "model.keras")
+    assert ik.load(tmp_path).config.variant == "SCALING"
+    monkeypatch.setitem(ik.VARIANTS, "SCALING", ik.Variant(NegatedCell))
+    with pytest.raises(ik.InputError, match="gives other scores"):
+        ik.load(tmp_path)
+
+
+def test_checkpoint_rejects_a_custom_cell_that_changed(monkeypatch):
+    monkeypatch.setitem(ik.VARIANTS, "SCALING", ik.Variant(ScalingCell))
+    checkpoint = Checkpoint(ik.Config(variant="SCALING"), "data")
+    content = checkpoint.serialize(Progress(step=3))
+    assert checkpoint.deserialize(content, "{}").step == 3
+    monkeypatch.setitem(ik.VARIANTS, "SCALING", ik.Variant(NegatedCell))
+    with pytest.raises(ik.InputError, match="other code in a custom cell"):
+        checkpoint.deserialize(content, "{}")

@@ -102,6 +102,15 @@ def test_missing_embeddings_raise(tmp_path):
             load_embeddings(str(source), 8, ["a"], 0)
 
 
+def test_unreachable_default_embeddings_name_the_alternatives(monkeypatch):
+    def fail(*arguments, **options):
+        raise OSError("No route")
+
+    monkeypatch.setattr("huggingface_hub.HfApi.resolve_revision", fail)
+    with pytest.raises(ik.InputError, match=r"Hugging Face Hub \(No route\).*`random`"):
+        ik.build_ranker(examples=build_toy_examples(3), init_from="none")
+
+
 def test_saved_model_file_is_self_contained_in_any_locale(tmp_path):
     write_model_directory(tmp_path)
     model = ik.build_ranker("GRU", build_toy_examples(3), **MINIMAL | {"embeddings": tmp_path})

@@ -18,6 +18,7 @@ from iarnn_keras.tuning import oracles, search, trial, tuner
 from iarnn_keras.tuning.hypermodel import RankerHyperModel
 from iarnn_keras.tuning.search import tune
 from iarnn_keras.tuning.space import SearchSpace
+from tests.models.test_contract import NegatedCell, ScalingCell
 from tests.support import (
     DEMO_FAQ,
     MINIMAL,
@@ -120,6 +121,14 @@ def test_resume_with_other_space_or_data_raises(change, message, scripted, tmp_p
     with pytest.raises(ik.InputError, match=f"a search started with .*{message}"):
         tune(**arguments | change)
     tune(**arguments | change, overwrite=True)
+
+
+def test_resume_with_a_changed_custom_cell_raises(scripted, tmp_path, monkeypatch):
+    monkeypatch.setitem(ik.VARIANTS, "SCALING", ik.Variant(ScalingCell))
+    tune(EXAMPLES, tmp_path, max_trials=1)
+    monkeypatch.setitem(ik.VARIANTS, "SCALING", ik.Variant(NegatedCell))
+    with pytest.raises(ik.InputError, match="search started with other code"):
+        tune(EXAMPLES, tmp_path, max_trials=2)
 
 
 def test_finished_search_can_be_extended_and_blocks_other_runs(scripted, tmp_path):

@@ -1,5 +1,6 @@
 """What every cell shares: its weights, its states, and `call`."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -30,6 +31,14 @@ class Cell(keras.layers.Layer):
     """
 
     attends: ClassVar[bool] = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Cell:
+        """Records a subclass's arguments for `get_config`, as Keras does for a plain layer."""
+        cell = super().__new__(cls, *args, **kwargs)
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        names = (p.name for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD)
+        vars(cell)["_arguments"] = dict(zip(names, args, strict=False)) | kwargs
+        return cell
 
     def __init__(
         self,
@@ -136,6 +145,7 @@ class Cell(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {
+            **(self._arguments if type(self).get_config is Cell.get_config else {}),
             **super().get_config(),
             "units": self.units,
             "question_dim": self.question_dim,

@@ -13,6 +13,10 @@ from iarnn_keras.models.embeddings.table import Embeddings, reduce_dimension
 from iarnn_keras.models.embeddings.vector_file import read_vector_file
 
 _FILE_SUFFIXES = (".txt", ".vec", ".bin", ".gz")
+_EMBEDDINGS_ADVICE = (
+    "Training from scratch takes its word vectors from that model. Set `embeddings=` to another, "
+    "to a local directory or vector file, or to `random`"
+)
 
 
 def load_embeddings(source: str, dim: int, texts: Sequence[str], seed: int) -> Embeddings:
@@ -25,7 +29,10 @@ def load_embeddings(source: str, dim: int, texts: Sequence[str], seed: int) -> E
     if Path(source).is_file():
         version = str(Path(source).stat().st_mtime_ns)
     elif is_model_name(source):
-        version = ModelRepository(source).version
+        try:
+            version = ModelRepository(source).version
+        except InputError as error:
+            raise InputError(f"{error}. {_EMBEDDINGS_ADVICE}") from error
     else:
         raise InputError(f"{source}: no such file or directory of embeddings")
     return new_words.add_unknown_words(_load_pretrained(source, dim, version), texts, seed)

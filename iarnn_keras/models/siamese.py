@@ -234,7 +234,7 @@ def _get_cell_class(name: str) -> type:
         return pkgutil.resolve_name(f"{cells.__name__}.{cell}")
     if not (isinstance(cell, type) and issubclass(cell, layers.Cell)):
         raise InputError(
-            f"`VARIANTS[{name!r}]` must be `ik.Variant(cls)`, with a subclass of `Cell`. To set its "
-            f"arguments, write another subclass. Received: {VARIANTS[name]!r}"
+            f"`VARIANTS[{name!r}]` must be `ik.Variant(cls)`, with a subclass of `Cell`. To set "
+            f"its arguments, write another subclass. Received: {VARIANTS[name]!r}"
         )
     return cell

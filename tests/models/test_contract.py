@@ -13,6 +13,8 @@ from tests.support import MINIMAL, TINY, build_toy_examples, get_scores, run_sig
 CASES = [(variant, "default") for variant in ik.VARIANTS]
 CASES += [(variant, "paper") for variant in ("OARNN", "IARNN-OCCAM-CONTEXT", "IARNN-GATE")]
 CASES = [pytest.param(*c, marks=() if c[0] == "IARNN-GATE" else pytest.mark.slow) for c in CASES]
+# Each shares its cell with another variant, whose case is bidirectional.
+UNIDIRECTIONAL_VARIANTS = ("GRU", "IARNN-WORD", "IARNN-CONTEXT")
 QUESTION = "who is item 3"
 ANSWERS = ["the old person", "red place " * 100, "", "   ", "???", "ok", "a date"]
 
@@ -20,7 +22,9 @@ ANSWERS = ["the old person", "red place " * 100, "", "   ", "???", "ok", "a date
 def fit_variant(variant, recipe, epochs):
     keras.utils.set_random_seed(0)
     train = build_toy_examples(300)
-    settings = TINY if recipe == "default" else TINY | {"window": 0}
+    settings = TINY | {"bidirectional": variant not in UNIDIRECTIONAL_VARIANTS}
+    if recipe == "paper":
+        settings["window"] = 0
     model = ik.build_ranker(variant.lower(), train, recipe=recipe, dropout=0.3, **settings)
     loss = ik.losses.Softmax() if recipe == "default" else ik.losses.PairwiseHinge(0.5)
     batches = ik.to_dataset(train, batch_size=15, shuffle=True)

@@ -16,6 +16,14 @@ os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 # Stock Keras RNNs warn of this even when they are given the mask.
 warnings.filterwarnings("ignore", ".*does not support masking")
 
+# A child's `ru_maxrss` starts at its parent's peak, so a small process starts each command.
+_LAUNCHER_SCRIPT = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def create_parser(description):
     parser = argparse.ArgumentParser(description=description)
@@ -50,14 +58,11 @@ def load_training_data(arguments, name, train_split=""):
 
 def run_command(*arguments, stdin=None):
     """Runs `iarnn`, and returns its seconds and peak memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "iarnn_keras", *arguments], stdin=stdin, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"iarnn {arguments[0]} failed")
-    return f"{time.perf_counter() - start:.1f}", f"{usage.ru_maxrss / 1024:,.0f}"
+    command = [sys.executable, "-m", "iarnn_keras", *arguments]
+    launcher = [sys.executable, "-c", _LAUNCHER_SCRIPT]
+    output = subprocess.check_output([*launcher, *command], stdin=stdin)
+    seconds, kilobytes = map(float, output.split())
+    return f"{seconds:.1f}", f"{kilobytes / 1024:,.0f}"
 
 
 def time_call(function, *arguments):
